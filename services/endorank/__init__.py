@@ -1,0 +1,1 @@
+"""Learn a severity score from pairwise comparisons, and serve it."""

@@ -1,0 +1,3 @@
+from endorank.cli import main
+
+main()

@@ -1,0 +1,44 @@
+"""Work through a long sequence in bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, a few items ahead of the reader."""
+    threads = min(os.cpu_count() or 1, 16)
+    with ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[Result]] = deque()
+        for item in items:
+            ahead.append(pool.submit(function, item))
+            if len(ahead) > 4 * threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def spread(items: Iterable[Item], count: int) -> list[Item]:
+    """At most `count` items, evenly from first to last, holding no more than twice as many."""
+    kept: list[Item] = []
+    stride = 1
+    for position, item in enumerate(items):
+        if position % stride == 0:
+            kept.append(item)
+        if len(kept) > 2 * count:
+            kept, stride = kept[::2], stride * 2
+    return (
+        kept if len(kept) <= count else [kept[(2 * at + 1) * len(kept) // (2 * count)] for at in range(count)]
+    )

@@ -1,0 +1,1 @@
+"""Starting Ray, and calling between its deployments."""

@@ -1,0 +1,1 @@
+"""DATA: images on disk, with whatever grades, patients and splits their owner has."""

@@ -1,0 +1,91 @@
+"""List a data set's images, from a CSV or from the folder layouts of LIMUC and HyperKvasir."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+from endorank.errors import InvalidInput
+from endorank.frames.files import picture_files
+from endorank.ranker.grades import Grade
+from endorank.tables import read_table
+from endorank.values import Word
+
+_GRADE_FOLDER = re.compile(r"(?:mayo[ _-]?|ulcerative-colitis-grade-)(\d(?:-\d)?)", re.IGNORECASE)
+_LIMUC_NAME = re.compile(r"UC_patient_(\d+)_")
+
+
+class Split(Word):
+    TRAINING = "training"
+    VALIDATION = "validation"
+    TEST = "test"
+
+
+_SPLIT_WORDS = {"train": Split.TRAINING, "val": Split.VALIDATION, "valid": Split.VALIDATION} | {
+    split.value: split for split in Split
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    grade: Grade | None = None
+    patient_id: str | None = None
+    study_id: str | None = None
+    split: Split | None = None
+    fold: int | None = None
+
+
+def list_entries(data: Path) -> list[Entry]:
+    if not data.is_dir():
+        return read_table(data, ["path"], lambda cells: _from_cells(data.parent, cells))
+    entries = [_from_layout(data, file) for file in picture_files([data])]
+    # HyperKvasir keeps polyps and other findings beside its colitis grades.
+    entries = [entry for entry in entries if entry.grade is not None] or entries
+    if not entries:
+        raise InvalidInput(f"{data} holds no images")
+    return entries
+
+
+def resolve_path(folder: Path, cell: str) -> Path:
+    """A path from a CSV in `folder`, whichever system wrote its slashes and accents."""
+    written = cell.replace("\\", "/")
+    for spelling in (written, unicodedata.normalize("NFC", written), unicodedata.normalize("NFD", written)):
+        try:
+            if (path := folder / spelling).is_file():
+                return path.resolve()
+        except OSError:
+            break
+    raise InvalidInput(f"there is no file {cell}; paths start from the folder of the CSV")
+
+
+def _from_cells(folder: Path, cells: dict[str, str]) -> Entry:
+    split, fold = cells.get("split"), cells.get("fold")
+    if split and split.lower() not in _SPLIT_WORDS:
+        raise InvalidInput(f"split {split!r} is not train, validation or test")
+    if fold and not re.fullmatch(r"\d{1,6}([.,]0+)?", fold):
+        raise InvalidInput(f"fold {fold!r} is not a whole number")
+    return Entry(
+        path=resolve_path(folder, cells["path"]),
+        grade=Grade.parse(cells["grade"]) if "grade" in cells else None,
+        patient_id=cells.get("patient_id") or cells.get("patient"),
+        study_id=cells.get("study_id"),
+        split=_SPLIT_WORDS[split.lower()] if split else None,
+        fold=int(float(fold.replace(",", "."))) if fold else None,
+    )
+
+
+def _from_layout(root: Path, file: Path) -> Entry:
+    grade = _GRADE_FOLDER.fullmatch(file.parent.name)
+    above = file.relative_to(root).parts[: -2 if grade else -1]
+    patient_id = None
+    if named := _LIMUC_NAME.match(file.name):
+        patient_id = named[1]
+    elif above and not file.parent.name.lower().startswith("ulcerative"):
+        patient_id = above[-1] if grade else above[0]
+    return Entry(
+        path=file.resolve(),
+        grade=Grade.parse(grade[1]) if grade else None,
+        patient_id=patient_id,
+        split=Split.TEST if "test_set" in above else None,
+    )

@@ -1,0 +1,61 @@
+"""Divide a data set so that no patient is on two sides. No seed moves the division."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from endorank.datasets.listing import Entry, Split
+from endorank.errors import InvalidInput
+
+VALIDATION_SHARE = 0.15
+FOLDS = 5
+
+
+def group_of(entry: Entry, key: str) -> str:
+    """What must stay together: a patient, else a study, else the copies of a frame."""
+    if entry.patient_id:
+        return f"patient {entry.patient_id}"
+    return f"study {entry.study_id}" if entry.study_id else f"frame {key}"
+
+
+def split_problems(entries: Sequence[Entry], fold: int | None) -> list[str]:
+    sides = defaultdict(set)
+    for entry in entries:
+        if entry.patient_id or entry.study_id:
+            sides[group_of(entry, "")].add(_stated_split(entry, fold))
+    problems = [f"{group} is in {' and '.join(sorted(s))} rows" for group, s in sides.items() if len(s) > 1]
+    folds = sorted({entry.fold for entry in entries if entry.fold is not None} or range(FOLDS))
+    if fold is not None and fold not in folds:
+        problems.append(f"there is no fold {fold}; the folds are {', '.join(map(str, folds))}")
+    return problems
+
+
+def assign_splits(entries: Sequence[Entry], keys: Sequence[str], fold: int | None) -> list[Split]:
+    groups = [group_of(entry, key) for entry, key in zip(entries, keys, strict=True)]
+    splits = [_stated_split(entry, fold) for entry in entries]
+
+    def move(chosen: Iterable[str], to: Split) -> None:
+        chosen = set(chosen)
+        for row, group in enumerate(groups):
+            if group in chosen and splits[row] is not Split.TEST:
+                splits[row] = to
+
+    if fold is not None and all(entry.fold is None for entry in entries):
+        move(_shuffled(groups, "fold")[fold::FOLDS], Split.TEST)
+    if Split.VALIDATION not in splits:
+        rows = zip(entries, groups, splits, strict=True)
+        graded = _shuffled(
+            (g for e, g, s in rows if e.grade is not None and s is Split.TRAINING), "validation"
+        )
+        move(graded[: round(VALIDATION_SHARE * len(graded))], Split.VALIDATION)
+    if Split.TRAINING not in splits:
+        raise InvalidInput("every row is a test or validation row, so there is nothing to train on")
+    return splits
+
+
+def _stated_split(entry: Entry, fold: int | None) -> Split:
+    return Split.TEST if fold is not None and entry.fold == fold else entry.split or Split.TRAINING
+
+
+def _shuffled(groups: Iterable[str], salt: str) -> list[str]:
+    return sorted(set(groups), key=lambda group: hashlib.sha256(f"{salt} {group}".encode()).digest())

@@ -1,0 +1,41 @@
+"""Failures that are explained to the user. Each door maps them to its own status codes."""
+
+
+class EndorankError(Exception):
+    """The message names the cause and is safe to show."""
+
+
+class InvalidInput(EndorankError):
+    """The input is wrong, whatever state the service is in."""
+
+
+class NotFound(EndorankError):
+    """Nothing has this name."""
+
+
+class Conflict(EndorankError):
+    """Something different is already stored under this name."""
+
+
+class NotReady(EndorankError):
+    """The request is sound, but another step must come first."""
+
+
+class Unauthenticated(EndorankError):
+    """The caller has no valid token."""
+
+
+class Forbidden(EndorankError):
+    """The caller's role does not allow this."""
+
+
+class Overloaded(EndorankError):
+    """A limit on concurrent work is reached."""
+
+
+class Unavailable(EndorankError):
+    """A part of the service cannot be reached; trying again may help."""
+
+
+class TimedOut(EndorankError):
+    """The other side stayed silent for too long."""

@@ -1,0 +1,40 @@
+"""Whether a doctor could assess the mucosa in a frame, and if not, why."""
+
+from enum import StrEnum
+
+import cv2
+import numpy as np
+
+from endorank.frames.decoding import Pixels
+
+SIDE = 160  # every frame is judged at one size, so that the limits suit any resolution
+DARK, GLARE = 45, 235  # grey levels
+MIN_USABLE_SHARE = 0.25
+MIN_DETAIL = 0.0036  # median fine contrast; sharp mucosa has about 0.01
+
+
+class Flaw(StrEnum):
+    DARK = "dark"
+    BLOWN_OUT = "blown_out"
+    BLURRED = "blurred"
+    RED_OUT = "red_out"
+
+
+def find_flaw(pixels: Pixels) -> Flaw | None:
+    red, green, blue = cv2.split(cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
+    lit = np.maximum(red, green) > DARK
+    glare = np.minimum(green, blue) > GLARE
+    # Eroded, so that the rims of highlights and of the field do not pass for detail.
+    usable = cv2.erode((lit & ~glare).astype(np.uint8), np.ones((7, 7), np.uint8)).astype(bool)
+    if usable.mean() < MIN_USABLE_SHARE:
+        return Flaw.BLOWN_OUT if glare.sum() > (~lit).sum() else Flaw.DARK
+    if np.median(_fine_contrast(green)[usable]) >= MIN_DETAIL:
+        return None  # however red: bleeding mucosa has texture, a lens against the wall has none
+    deep_red = (green < 0.6 * red) & (blue < 0.4 * red)
+    return Flaw.RED_OUT if deep_red[usable].mean() > 0.6 else Flaw.BLURRED
+
+
+def _fine_contrast(green: np.ndarray) -> np.ndarray:
+    """A difference of Gaussians over the local brightness. Vessels show best in green."""
+    sharp, soft = (cv2.GaussianBlur(green.astype(np.float32), (0, 0), sigma) for sigma in (0.7, 1.4))
+    return np.abs(sharp - soft) / (soft + 40)

@@ -1,0 +1,1 @@
+"""The network that gives a frame its score, and the folder that it is kept in."""

@@ -1,0 +1,98 @@
+"""Each backbone, cut in two: a deterministic trunk, then the part that has dropout."""
+
+from collections.abc import Callable
+from typing import Any
+
+import timm
+import torch
+from timm.layers import resample_abs_pos_embed
+from torch import Tensor, nn
+
+from endorank.ranker.card import DINOV2_PATCH, Network
+
+NewDropout = Callable[[], nn.Module]
+Weights = dict[str, Tensor]
+
+
+def _untrained(network: Network, **shape: Any) -> Any:
+    return timm.create_model(network.timm_name, **shape)
+
+
+class Dinov2(nn.Module):
+    """Only the class token leaves the last block, so dropout on its path costs one token a pass."""
+
+    frames_per_batch = 16
+
+    def __init__(self, network: Network, new_dropout: NewDropout) -> None:
+        super().__init__()
+        self.vit = _untrained(network, img_size=network.side, depth=network.depth)
+        self.width: int = self.vit.embed_dim
+        self.grid = [network.side // DINOV2_PATCH] * 2
+        self.drop_attended, self.drop_input, self.drop_hidden = new_dropout(), new_dropout(), new_dropout()
+        self.vit.requires_grad_(False)
+        self.vit.blocks[network.depth - network.trained_blocks :].requires_grad_(True)
+        self.vit.norm.requires_grad_(True)
+
+    def load_pretrained(self, weights: Weights) -> None:
+        positions = resample_abs_pos_embed(weights["pos_embed"], self.grid)
+        self.vit.load_state_dict(
+            {name: weights[name] for name in self.vit.state_dict()} | {"pos_embed": positions}
+        )
+
+    def trunk(self, images: Tensor, patch_share: float) -> Tensor:
+        """[B, 3, side, side] to [B, 2, width]: the class token, and what it attends to in the last block."""
+        patches = self.vit.patch_embed(images) + self.vit.pos_embed[:, 1:]
+        if patch_share < 1:
+            order = torch.rand(patches.shape[:2], device=patches.device).argsort(dim=1)
+            patches = patches.take_along_dim(order[:, : round(patch_share * order.shape[1]), None], dim=1)
+        token = (self.vit.cls_token + self.vit.pos_embed[:, :1]).expand(len(patches), -1, -1)
+        for block in self.vit.blocks:
+            block.attn.fused_attn = images.is_cuda  # on a CPU, two plain products are three times as fast
+        tokens = self.vit.blocks[:-1](torch.cat([token, patches], dim=1))
+        return torch.stack([tokens[:, 0], self._attend(tokens).to(tokens.dtype)], dim=1)
+
+    def _attend(self, tokens: Tensor) -> Tensor:
+        block = self.vit.blocks[-1]
+        weight, bias, normed = block.attn.qkv.weight, block.attn.qkv.bias, block.norm1(tokens)
+        query = nn.functional.linear(normed[:, :1], weight[: self.width], bias[: self.width])
+        key, value = nn.functional.linear(normed, weight[self.width :], bias[self.width :]).chunk(2, dim=-1)
+        heads = (
+            part.unflatten(-1, (block.attn.num_heads, -1)).transpose(1, 2) for part in (query, key, value)
+        )
+        return nn.functional.scaled_dot_product_attention(*heads).flatten(1)
+
+    def stochastic(self, state: Tensor) -> Tensor:
+        """[rows, 2, width] to [rows, width], in full precision: it is cheap, and scores are its output."""
+        block = self.vit.blocks[-1]
+        with torch.autocast(state.device.type, enabled=False):
+            token, attended = state.float().unbind(dim=1)
+            token = token + block.ls1(block.attn.proj(self.drop_attended(attended)))
+            hidden = block.mlp.act(block.mlp.fc1(self.drop_input(block.norm2(token))))
+            return self.vit.norm(token + block.ls2(block.mlp.fc2(self.drop_hidden(hidden))))
+
+
+class DenseNet(nn.Module):
+    """Kadota et al.'s network. Dropout precedes even the first convolution, so the trunk is empty."""
+
+    frames_per_batch = 1  # its T passes are a batch already
+
+    def __init__(self, network: Network, new_dropout: NewDropout) -> None:
+        super().__init__()
+        self.cnn = _untrained(network, num_classes=0)
+        self.width: int = self.cnn.num_features
+        self.dropouts = nn.ModuleList()
+        for layer in self.cnn.modules():
+            if isinstance(layer, nn.Conv2d):
+                self.dropouts.append(dropout := new_dropout())
+                # A hook, so that the weights keep their published names.
+                layer.register_forward_pre_hook(lambda _, inputs, drop=dropout: drop(*inputs))
+        self.cnn.to(memory_format=torch.channels_last)
+
+    def load_pretrained(self, weights: Weights) -> None:
+        self.cnn.load_state_dict({name: weights[name] for name in self.cnn.state_dict()})
+
+    def trunk(self, images: Tensor, patch_share: float) -> Tensor:
+        return images
+
+    def stochastic(self, state: Tensor) -> Tensor:
+        return self.cnn(state.contiguous(memory_format=torch.channels_last))

@@ -1,0 +1,63 @@
+"""Everything about a model but its weights. Reading it needs no torch."""
+
+import hashlib
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from endorank.ranker.calibration import Calibration
+from endorank.values import Value
+
+FORMAT_VERSION = 1
+DINOV2_BLOCKS = 12
+DINOV2_PATCH = 14
+DENSENET_DEPTHS = (121, 161, 169, 201)
+
+
+class Network(Value):
+    backbone: Literal["dinov2", "densenet"] = "dinov2"
+    depth: int = Field(DINOV2_BLOCKS, ge=1)  # DINOv2's blocks, or DenseNet's layers
+    trained_blocks: int = Field(4, ge=0)  # DINOv2's last ones; all of DenseNet is trained
+    dropout: float = Field(0.1, ge=0, lt=1)
+    passes: int = Field(30, ge=2)  # T
+    side: int = Field(224, ge=42)  # frames are resized to a square
+
+    @model_validator(mode="after")
+    def _exists(self) -> Self:
+        if self.backbone == "densenet" and self.depth not in DENSENET_DEPTHS:
+            raise ValueError(f"DenseNet's depth is one of {DENSENET_DEPTHS}")
+        if self.backbone == "dinov2" and not self.trained_blocks <= self.depth <= DINOV2_BLOCKS:
+            raise ValueError(f"DINOv2 needs trained blocks <= depth <= {DINOV2_BLOCKS}")
+        if self.backbone == "dinov2" and self.side % DINOV2_PATCH:
+            raise ValueError(f"DINOv2 needs a side that is a multiple of {DINOV2_PATCH}")
+        return self
+
+    @property
+    def timm_name(self) -> str:
+        if self.backbone == "dinov2":
+            return "vit_small_patch14_dinov2.lvd142m"
+        return f"densenet{self.depth}.tv_in1k"
+
+
+class Preprocessing(Value):
+    plain_images: bool = False
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
+    std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+
+
+class Card(Value):
+    format_version: int = FORMAT_VERSION
+    network: Network = Network()
+    preprocessing: Preprocessing = Preprocessing()
+    mask_seed: int = Field(0, ge=0)
+    weights_sha256: str = Field("", pattern="^([0-9a-f]{64})?$")
+    calibration: Calibration | None = None
+    provenance: dict[str, object] = Field(default_factory=dict)  # how it was trained, and how well
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(indent=2).encode()
+
+
+def model_id(encoded_card: bytes) -> str:
+    """The card names the weights by their hash, so this addresses the whole model by content."""
+    return hashlib.sha256(encoded_card).hexdigest()[:16]

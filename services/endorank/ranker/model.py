@@ -1,0 +1,91 @@
+"""A model as bytes: a JSON card and safetensors weights, in a folder or in the object store."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from endorank.errors import InvalidInput, NotFound
+from endorank.ranker.card import FORMAT_VERSION, Card, model_id
+from endorank.store.objects import LAYOUT, Objects, write_durably
+
+CARD_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Model:
+    encoded_card: bytes
+    weights: bytes
+
+    def __post_init__(self) -> None:
+        if hashlib.sha256(self.weights).hexdigest() != self.card.weights_sha256:
+            raise InvalidInput(f"{WEIGHTS_FILE} is damaged, or belongs to another {CARD_FILE}")
+
+    @cached_property
+    def card(self) -> Card:
+        return _decode_card(self.encoded_card)
+
+    @property
+    def id(self) -> str:
+        return model_id(self.encoded_card)
+
+    def amended(self, **fields: object) -> "Model":
+        """The same weights under a changed card, which makes it another model."""
+        return Model(self.card.model_copy(update=fields).encode(), self.weights)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Model":
+        for name in (CARD_FILE, WEIGHTS_FILE):
+            if not (folder / name).is_file():
+                raise NotFound(f"{folder} is not a model folder: it has no {name}")
+        return cls((folder / CARD_FILE).read_bytes(), (folder / WEIGHTS_FILE).read_bytes())
+
+    def write(self, folder: Path) -> None:
+        write_durably(folder / WEIGHTS_FILE, self.weights)
+        write_durably(folder / CARD_FILE, self.encoded_card)
+
+
+class ModelStore:
+    """Models that differ only in their cards share one copy of the weights."""
+
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._cards: dict[str, Card] = {}
+
+    def put(self, model: Model) -> str:
+        if not self._objects.exists(name := _weights_name(model.card)):
+            self._objects.put(name, model.weights)
+        self._objects.put(_card_name(model.id), model.encoded_card)
+        return model.id
+
+    def get(self, model_id: str) -> Model:
+        return Model(
+            self._objects.get(_card_name(model_id)), self._objects.get(_weights_name(self.card(model_id)))
+        )
+
+    def card(self, model_id: str) -> Card:
+        if model_id not in self._cards:
+            self._cards[model_id] = _decode_card(self._objects.get(_card_name(model_id)))
+        return self._cards[model_id]
+
+
+def _card_name(model_id: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{16}", model_id):
+        raise InvalidInput("a model's id is 16 hexadecimal digits")
+    return f"{LAYOUT}/models/{model_id}.json"
+
+
+def _weights_name(card: Card) -> str:
+    return f"{LAYOUT}/weights/{card.weights_sha256}.safetensors"
+
+
+def _decode_card(encoded: bytes) -> Card:
+    try:
+        fields = json.loads(encoded)
+        if (version := fields["format_version"]) != FORMAT_VERSION:
+            raise InvalidInput(f"the model has format version {version}; this release reads {FORMAT_VERSION}")
+        return Card.model_validate(fields)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InvalidInput(f"{CARD_FILE} is not a model's card: {error}") from None

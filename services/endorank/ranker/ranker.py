@@ -1,0 +1,62 @@
+"""The ranking function f of Kadota et al., with MC dropout."""
+
+import itertools
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from endorank.frames.decoding import Pixels
+from endorank.ranker.backbones import DenseNet, Dinov2
+from endorank.ranker.card import Card
+from endorank.ranker.dropout import SeededDropout
+
+
+class Ranker(nn.Module):
+    centres: Tensor
+
+    def __init__(self, card: Card) -> None:
+        super().__init__()
+        self.card = card
+        network, layers = card.network, itertools.count()
+
+        def new_dropout() -> SeededDropout:
+            return SeededDropout(network.dropout, network.passes, (card.mask_seed, next(layers)))
+
+        self.backbone = (Dinov2 if network.backbone == "dinov2" else DenseNet)(network, new_dropout)
+        self.drop_features = new_dropout()
+        self.head = nn.Linear(self.backbone.width, 1, bias=False)  # a bias cancels in every pair
+        nn.init.zeros_(self.head.weight)
+        # Each mask shifts all scores alike. Taking that out leaves the spread that bears on order.
+        self.register_buffer("centres", torch.zeros(network.passes))
+
+    def inputs(self, frames: Sequence[Pixels]) -> Tensor:
+        """All that a model adds to cleaning: resize and normalise, to [B, 3, side, side]."""
+        side, preprocessing = self.card.network.side, self.card.preprocessing
+        resized = np.stack(
+            [cv2.resize(frame, (side, side), interpolation=cv2.INTER_AREA) for frame in frames]
+        )
+        images = torch.from_numpy(resized).to(self.centres.device).permute(0, 3, 1, 2) / 255
+        mean, std = (
+            images.new_tensor(values)[:, None, None] for values in (preprocessing.mean, preprocessing.std)
+        )
+        return (images - mean) / std
+
+    def forward(self, images: Tensor, patch_share: float = 1.0) -> Tensor:
+        """Training: one pass with fresh masks, to [B]."""
+        return self._score(self.backbone.stochastic(self.backbone.trunk(images, patch_share)))
+
+    def passes(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Scoring: the T centred passes [B, T], and the head's input averaged over them [B, width]."""
+        if self.training:
+            raise RuntimeError("scoring needs eval(): the stored masks, and no batch statistics")
+        shape = (len(images), self.card.network.passes)
+        state = self.backbone.trunk(images, 1.0)
+        features = self.backbone.stochastic(state.repeat_interleave(shape[1], dim=0)).float()
+        return self._score(features).view(shape) - self.centres, features.unflatten(0, shape).mean(dim=1)
+
+    def _score(self, features: Tensor) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):
+            return self.head(self.drop_features(features.float())).squeeze(1)

@@ -1,0 +1,84 @@
+"""Gathers the frames of all callers into batches, for one thread that owns the hardware."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from endorank.frames.decoding import Pixels
+from endorank.scoring.scores import Scores
+from endorank.telemetry import measure
+
+Score = Callable[[list[Pixels]], Scores]
+
+LIVE_SECONDS = 2.0  # how long after a live frame another is expected
+
+
+class _Waiting(NamedTuple):
+    score: Score
+    pixels: Pixels
+    result: Future[Scores]
+
+
+class Batcher:
+    """A batch is whatever waits when the last one ends, so a lone frame never waits for company."""
+
+    def __init__(self, max_batch: int) -> None:
+        self._max_batch = max_batch
+        self._live: deque[_Waiting] = deque()
+        self._bulk: deque[_Waiting] = deque()
+        self._last_live = -LIVE_SECONDS
+        self._busy_since: float | None = None
+        self._arrival = threading.Condition()
+        self._thread = threading.Thread(target=self._run, name="batcher", daemon=True)
+        self._thread.start()
+
+    def submit(self, score: Score, frames: list[Pixels], *, live: bool) -> list[Future[Scores]]:
+        waiting = [_Waiting(score, pixels, Future()) for pixels in frames]
+        with self._arrival:
+            (self._live if live else self._bulk).extend(waiting)
+            if live:
+                self._last_live = time.monotonic()
+            self._arrival.notify()
+        return [frame.result for frame in waiting]
+
+    def healthy(self, max_batch_seconds: float = 600) -> bool:
+        since = self._busy_since
+        return self._thread.is_alive() and (since is None or time.monotonic() - since < max_batch_seconds)
+
+    def _run(self) -> None:
+        while True:
+            if batch := self._next_batch():
+                self._busy_since = time.monotonic()
+                _score(batch)
+                self._busy_since = None
+
+    def _next_batch(self) -> list[_Waiting]:
+        with self._arrival:
+            self._arrival.wait_for(lambda: self._live or self._bulk)
+            queue = self._live or self._bulk
+            # While a stream is live, its next frame should wait behind one bulk frame at most.
+            hurried = queue is self._bulk and time.monotonic() - self._last_live < LIVE_SECONDS
+            batch = [queue.popleft()]
+            while queue and not hurried and len(batch) < self._max_batch and queue[0].score is batch[0].score:
+                batch.append(queue.popleft())
+            waiting = len(self._live) + len(self._bulk)
+        measure("queued_frames", waiting)
+        measure("batch_size", len(batch))
+        return [frame for frame in batch if frame.result.set_running_or_notify_cancel()]
+
+
+def _score(batch: list[_Waiting]) -> None:
+    try:
+        scores = batch[0].score([frame.pixels for frame in batch])
+    except Exception as error:
+        if len(batch) == 1:
+            batch[0].result.set_exception(error)
+        else:
+            for frame in batch:  # so that only the frame at fault fails
+                _score([frame])
+    else:
+        for row, frame in enumerate(batch):
+            frame.result.set_result(scores[row : row + 1])

@@ -1,0 +1,29 @@
+"""Batched MC dropout in this process."""
+
+import time
+from collections.abc import Iterable
+
+import torch
+
+from endorank.batches import batched
+from endorank.frames.decoding import Pixels
+from endorank.ranker.hardware import best_device, mixed_precision
+from endorank.ranker.ranker import Ranker
+from endorank.scoring.scores import Scores
+
+
+class Scorer:
+    def __init__(self, ranker: Ranker) -> None:
+        self._device = best_device()
+        self._ranker = ranker.to(self._device).eval()
+        self.last_used = time.monotonic()
+
+    def __call__(self, frames: Iterable[Pixels]) -> Scores:
+        """Score one frame or more, holding only a batch of them at a time."""
+        self.last_used = time.monotonic()
+        return Scores.join(map(self._batch, batched(frames, self._ranker.backbone.frames_per_batch)))
+
+    def _batch(self, frames: list[Pixels]) -> Scores:
+        with torch.inference_mode(), mixed_precision(self._device):
+            passes, features = self._ranker.passes(self._ranker.inputs(frames))
+        return Scores(passes.cpu().numpy(), features.cpu().numpy())

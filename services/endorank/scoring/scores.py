@@ -1,0 +1,45 @@
+"""What scoring returns. Reading it needs no torch."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from endorank.frames.decoding import Pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    passes: NDArray[np.float32]  # [frames, T], each pass centred
+    features: NDArray[np.float32]  # [frames, width], the head's input
+
+    @property
+    def score(self) -> NDArray[np.float32]:
+        return self.passes.mean(axis=1)
+
+    @property
+    def uncertainty(self) -> NDArray[np.float32]:
+        """The square root of Kadota et al., eq. 3."""
+        return self.passes.std(axis=1)
+
+    def __len__(self) -> int:
+        return len(self.passes)
+
+    def __getitem__(self, rows: slice | NDArray[np.int_] | list[int]) -> "Scores":
+        return Scores(self.passes[rows], self.features[rows])
+
+    @staticmethod
+    def join(parts: Iterable["Scores"]) -> "Scores":
+        parts = list(parts)
+        return Scores(np.concatenate([p.passes for p in parts]), np.concatenate([p.features for p in parts]))
+
+
+class Scoring(Protocol):
+    """Scores frames with a stored model, in this process or another. Live frames go first."""
+
+    def __call__(self, model_id: str, frames: list[Pixels], *, live: bool) -> Scores: ...
+
+    def prepare(self, model_id: str) -> None:
+        """Load the model now, so that no stream waits for it. Raises if scoring is out of order."""

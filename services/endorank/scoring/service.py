@@ -1,0 +1,50 @@
+"""Scoring by model id: keeps the models in use loaded, and batches across callers."""
+
+import threading
+from concurrent.futures import Future
+
+import numpy as np
+
+from endorank.errors import Unavailable
+from endorank.frames.decoding import Pixels
+from endorank.ranker.hardware import best_device
+from endorank.ranker.model import ModelStore
+from endorank.ranker.weights import unpack
+from endorank.scoring.batcher import Batcher
+from endorank.scoring.scorer import Scorer
+from endorank.scoring.scores import Scores
+
+LOADED_MODELS = 4
+
+
+class ScoringService:
+    def __init__(self, models: ModelStore) -> None:
+        self.batcher = Batcher(max_batch=256 if best_device().type == "cuda" else 8)
+        self._models = models
+        self._scorers: dict[str, Scorer] = {}
+        self._loading = threading.Lock()
+
+    def __call__(self, model_id: str, frames: list[Pixels], *, live: bool) -> Scores:
+        return Scores.join(result.result() for result in self.submit(model_id, frames, live=live))
+
+    def submit(self, model_id: str, frames: list[Pixels], *, live: bool) -> list[Future[Scores]]:
+        """Blocks only to load a model, and in the caller's thread, so that other streams go on."""
+        scorer = self._scorers.get(model_id) or self._load(model_id)
+        return self.batcher.submit(scorer, frames, live=live)
+
+    def prepare(self, model_id: str) -> None:
+        if not self.batcher.healthy():
+            raise Unavailable("the batcher has stopped")
+        if not self.is_loaded(model_id):
+            self(model_id, [np.zeros((32, 32, 3), np.uint8)], live=False)  # the first pass is the slow one
+
+    def is_loaded(self, model_id: str) -> bool:
+        return model_id in self._scorers
+
+    def _load(self, model_id: str) -> Scorer:
+        with self._loading:
+            if model_id not in self._scorers:
+                self._scorers[model_id] = Scorer(unpack(self._models.get(model_id)))
+                if len(self._scorers) > LOADED_MODELS:
+                    del self._scorers[min(self._scorers, key=lambda loaded: self._scorers[loaded].last_used)]
+            return self._scorers[model_id]

@@ -1,0 +1,1 @@
+"""Images and models in an object store; records in SQL."""

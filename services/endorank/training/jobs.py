@@ -1,0 +1,97 @@
+"""Training jobs in the object store, where any process can follow, cancel or resume them."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Protocol, Self
+
+from pydantic import model_validator
+
+from endorank.errors import InvalidInput, NotFound
+from endorank.store.objects import LAYOUT, Objects
+from endorank.training.pairs import LabelledPair
+from endorank.training.recipe import Recipe
+from endorank.values import Value
+
+_JOBS = f"{LAYOUT}/jobs/"
+
+
+class Job(Value):
+    """Everything that decides the weights. Its hash is its id, so no job is ever run twice."""
+
+    pairs: list[LabelledPair]
+    recipe: Recipe
+    seed: int
+    plain_images: bool
+    start_model_id: str | None = None  # else the backbone's pretrained weights
+
+    @model_validator(mode="after")
+    def _can_teach(self) -> Self:
+        if all(pair.label == 0.5 for pair in self.pairs):
+            raise InvalidInput("training needs at least one pair in which one frame is worse")
+        return self
+
+    @property
+    def keys(self) -> set[str]:
+        return {key for pair in self.pairs for key in pair[:2]}
+
+
+class Progress(Value):
+    step: int = 0
+    steps: int = 0
+    loss: float | None = None
+
+
+class Trainer(Protocol):
+    """Runs a stored job to its end, here or elsewhere, and returns the id of its model."""
+
+    def __call__(self, job_id: str) -> str: ...
+
+
+class Jobs:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+
+    def submit(self, job: Job) -> str:
+        encoded = job.model_dump_json().encode()
+        job_id = hashlib.sha256(encoded).hexdigest()[:16]
+        self.write(job_id, "job.json", encoded)
+        self.discard(job_id, "cancelled")
+        return job_id
+
+    def job(self, job_id: str) -> Job:
+        return Job.model_validate_json(self._objects.get(f"{_JOBS}{job_id}/job.json"))
+
+    def progress(self, job_id: str) -> Progress:
+        return Progress.model_validate_json(self.read(job_id, "progress.json") or "{}")
+
+    def model_id(self, job_id: str) -> str | None:
+        return (self.read(job_id, "model") or b"").decode() or None
+
+    def cancel(self, job_id: str) -> None:
+        self.write(job_id, "cancelled", b"yes")
+
+    def is_cancelled(self, job_id: str) -> bool:
+        return self.read(job_id, "cancelled") is not None
+
+    def forget(self, keys: Iterable[str]) -> None:
+        """Remove each job that holds a comparison of one of these frames."""
+        keys = set(keys)
+        for job_id in [
+            name.split("/")[-2] for name in self._objects.names(_JOBS) if name.endswith("/job.json")
+        ]:
+            if keys & self.job(job_id).keys:
+                self.cancel(job_id)
+                self.discard(job_id, "checkpoint.safetensors")
+                self.discard(job_id, "job.json")
+
+    def read(self, job_id: str, part: str) -> bytes | None:
+        try:
+            return self._objects.get(f"{_JOBS}{job_id}/{part}")
+        except NotFound:
+            return None
+
+    def write(self, job_id: str, part: str, data: bytes) -> None:
+        self._objects.put(f"{_JOBS}{job_id}/{part}", data)
+
+    def discard(self, job_id: str, part: str) -> None:
+        self._objects.delete(f"{_JOBS}{job_id}/{part}")

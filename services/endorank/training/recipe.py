@@ -1,0 +1,49 @@
+"""How a ranker is trained, and the two presets."""
+
+import math
+from enum import StrEnum
+
+from pydantic import Field
+
+from endorank.ranker.card import Network
+from endorank.values import Value
+
+
+class Recipe(Value):
+    network: Network = Network()
+    epochs: int = Field(20, ge=1)
+    warm_epochs: int = Field(4, ge=0)  # of a round that starts from the last one's weights; 0 starts afresh
+    min_steps: int = Field(240, ge=0)  # from pretrained weights, however few the pairs
+    pairs_per_step: int = Field(16, ge=1)
+    learning_rate: float = Field(7e-5, gt=0)
+    head_learning_rate: float = Field(2e-3, gt=0)
+    weight_decay: float = Field(0.05, ge=0)
+    decoupled_decay: bool = True  # AdamW; otherwise the decay is part of the loss, as in eq. 2
+    one_cycle: bool = True  # warm up, then anneal; otherwise the rates are constant
+    patch_share: float = Field(0.5, gt=0, le=1)  # of a frame's patches that DINOv2 sees in a step
+
+    def steps(self, pairs: int, *, warm: bool = False) -> int:
+        steps = math.ceil((self.warm_epochs if warm else self.epochs) * pairs / self.pairs_per_step)
+        return steps if warm else max(steps, self.min_steps)
+
+
+class Preset(StrEnum):
+    FAST = "fast"
+    PAPER = "paper"
+
+    @property
+    def recipe(self) -> Recipe:
+        return _PAPER if self is Preset.PAPER else Recipe()
+
+
+_PAPER = Recipe(  # Kadota et al., section 4.2
+    network=Network(backbone="densenet", depth=169, dropout=0.2),
+    epochs=50,
+    warm_epochs=0,
+    learning_rate=1e-5,
+    head_learning_rate=1e-5,
+    weight_decay=1e-4,
+    decoupled_decay=False,
+    one_cycle=False,
+    patch_share=1.0,
+)
