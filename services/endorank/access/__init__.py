@@ -1,0 +1,1 @@
+"""Users, their roles, and the record of what they did."""

@@ -1,0 +1,40 @@
+"""Who may do what. Every door asks here."""
+
+from enum import StrEnum
+
+from endorank.errors import Forbidden
+from endorank.values import Name, Value
+
+
+class Role(StrEnum):
+    SYSTEM = "system"
+    RATER = "rater"
+    VIEWER = "viewer"
+    ADMIN = "admin"
+
+
+class Permission(StrEnum):
+    SEND = "send studies"
+    READ = "read studies"
+    LABEL = "compare and grade frames"
+    MANAGE = "manage the service"
+
+
+_GRANTS = {
+    Role.SYSTEM: {Permission.SEND, Permission.READ},
+    Role.RATER: {Permission.LABEL},
+    Role.VIEWER: {Permission.READ},
+    Role.ADMIN: set(Permission),
+}
+
+
+class User(Value):
+    name: Name
+    role: Role
+
+    def may(self, permission: Permission) -> bool:
+        return permission in _GRANTS[self.role]
+
+    def require(self, permission: Permission) -> None:
+        if not self.may(permission):
+            raise Forbidden(f"the role {self.role} may not {permission}")

@@ -1,0 +1,190 @@
+"""The round, written once. Live and simulated campaigns differ only in the parts that they give it."""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from endorank.access.audit import record
+from endorank.campaign.choosing import Chooser
+from endorank.campaign.registry import Registry
+from endorank.campaign.values import Plan, Stage
+from endorank.errors import EndorankError, NotReady, Unavailable
+from endorank.labelling.answers import Answers
+from endorank.labelling.effects import refresh
+from endorank.labelling.pool import Pool
+from endorank.store.database import Database
+from endorank.store.schema import questions, rounds
+from endorank.training.jobs import Job, Jobs, Trainer
+
+log = logging.getLogger(__name__)
+
+IS_REPEAT = questions.c.only_for.is_not(None) | questions.c.not_for.is_not(None)
+_LATEST = rounds.select().order_by(rounds.c.number.desc()).limit(1)
+
+
+def current_plan(database: Database) -> Plan | None:
+    with database.read() as sql:
+        latest = sql.execute(_LATEST).first()
+    return Plan(**latest.plan) if latest else None
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """A round collects answers, then trains. All state is stored, so any step can be cut off and repeated."""
+
+    database: Database
+    pool: Pool
+    answers: Answers
+    chooser: Chooser
+    jobs: Jobs
+    train: Trainer
+    registry: Registry
+
+    def start(self, plan: Plan, by: str) -> None:
+        """Queue round 0; or, once begun, follow this plan from here on."""
+        if self.pool.size().training < 2:
+            raise NotReady("the pool needs at least two training frames; import some first")
+        with self.database.write("campaign") as sql:
+            if latest := sql.execute(_LATEST).first():
+                if latest.stage == Stage.TRAINING:
+                    raise NotReady("the plan cannot change during training; wait, or cancel it")
+                # A finished campaign goes on from its last model if the new plan has more rounds.
+                extended = latest.stage == Stage.DONE and plan.k > latest.number
+                _update(
+                    sql,
+                    latest,
+                    plan=plan.model_dump(mode="json"),
+                    stage=Stage.TRAINING if extended else latest.stage,
+                )
+            record(
+                sql, by, "planned campaign", f"r={plan.r:g} s={plan.s:g} K={plan.k} {plan.selection.strategy}"
+            )
+        if latest is None:
+            self._open_round(plan, 0, None)
+
+    def next_round(self, by: str, *, force: bool = False) -> None:
+        """Ask for training, which `work` then does."""
+        teaching = any(pair.label != 0.5 for pair in self.answers.training_pairs())
+        with self.database.write("campaign") as sql:
+            latest = sql.execute(_LATEST).first()
+            if latest is None or latest.stage == Stage.DONE:
+                raise NotReady(
+                    "the plan has no round left; start a campaign, or start it again with a larger K"
+                )
+            if latest.stage == Stage.TRAINING:
+                return
+            waiting = sql.scalar(
+                sa.select(sa.func.count()).where(
+                    questions.c.open, questions.c.round == latest.number, ~IS_REPEAT
+                )
+            )
+            if waiting and not force:
+                raise NotReady(f"{waiting} questions are still open; have them answered, or use --force")
+            if not teaching:
+                raise NotReady("no rater has yet found one training frame worse than another")
+            _update(sql, latest, stage=Stage.TRAINING, job_id=None, error=None)
+            record(sql, by, "started training", latest.number)
+
+    def cancel(self, by: str) -> None:
+        with self.database.write("campaign") as sql:
+            latest = sql.execute(_LATEST).first()
+            if latest is None or latest.stage != Stage.TRAINING:
+                raise NotReady("nothing is being trained")
+            _update(sql, latest, stage=Stage.COLLECTING, error="training was cancelled")
+            record(sql, by, "cancelled training", latest.number)
+            if latest.job_id:
+                self.jobs.cancel(latest.job_id)
+
+    def work(self) -> None:
+        """If training was asked for: train, calibrate, register, and queue the next round. Never promotes."""
+        with self.database.read() as sql:
+            latest = sql.execute(_LATEST).first()
+        if latest is None or latest.stage != Stage.TRAINING:
+            return
+        plan, job_id = Plan(**latest.plan), latest.job_id
+        try:
+            job_id = job_id or self._submit(plan, latest)
+            model_id = latest.model_id or self._register(job_id, self.train(job_id))
+            self._open_round(plan, latest.number + 1, model_id, job_id)
+        except Unavailable:
+            raise  # the round stays as it is, for the next try
+        except Exception as error:
+            if not isinstance(error, EndorankError):
+                log.exception("round %d failed", latest.number)
+            cause = (
+                str(error)
+                if isinstance(error, EndorankError)
+                else "an internal error; the service's log has it"
+            )
+            with self.database.write("campaign") as sql:
+                sql.execute(
+                    _still_training(latest.number, job_id).values(stage=Stage.COLLECTING, error=cause)
+                )
+
+    def _submit(self, plan: Plan, latest: sa.Row[Any]) -> str:
+        """Fixes the comparisons that this round's model sees; later answers wait for the next."""
+        with self.database.read() as sql:
+            previous = sql.scalar(sa.select(rounds.c.model_id).where(rounds.c.number == latest.number - 1))
+        warm = (
+            previous
+            and plan.recipe.warm_epochs
+            and self.registry.store.card(previous).network == plan.recipe.network
+            and not self.registry.get(previous).saw_deleted_patient
+        )
+        job_id = self.jobs.submit(
+            Job(
+                pairs=sorted(self.answers.training_pairs()),
+                recipe=plan.recipe,
+                seed=plan.seed,
+                plain_images=self.pool.is_plain(),
+                start_model_id=previous if warm else None,
+            )
+        )
+        with self.database.write("campaign") as sql:
+            if not sql.execute(_still_training(latest.number, None).values(job_id=job_id)).rowcount:
+                raise NotReady("training was cancelled")
+        return job_id
+
+    def _register(self, job_id: str, model_id: str) -> str:
+        seen = self.jobs.job(job_id).keys
+        with suppress(NotReady):  # too few grades so far
+            model_id, graded = self.registry.calibrated(model_id)
+            seen |= graded
+        self.registry.register(model_id, seen)
+        with self.database.read() as sql:
+            earlier = sql.scalars(sa.select(rounds.c.model_id).where(rounds.c.model_id.is_not(None))).all()
+        for tested in [*earlier, model_id]:  # all on the same pairs, so that rounds can be compared
+            self.registry.test(tested)
+        return model_id
+
+    def _open_round(self, plan: Plan, number: int, model_id: str | None, job_id: str | None = None) -> None:
+        """Closes the round before, in the same transaction. Past round K it only does that."""
+        new = self.chooser.questions(plan, number, model_id) if number <= plan.k else None
+        with self.database.write("campaign") as sql:
+            if number:
+                if not sql.execute(
+                    _still_training(number - 1, job_id).values(stage=Stage.DONE, model_id=model_id)
+                ).rowcount:
+                    return  # cancelled meanwhile
+            elif sql.execute(_LATEST).first():
+                return  # another caller was first
+            if new is not None:
+                sql.execute(
+                    rounds.insert().values(
+                        number=number, plan=plan.model_dump(mode="json"), stage=Stage.COLLECTING
+                    )
+                )
+            if new:
+                sql.execute(questions.insert(), [question._asdict() | {"round": number} for question in new])
+                refresh(sql, {key for question in new for key in (question.left, question.right) if key})
+
+
+def _update(sql: sa.Connection, row: sa.Row[Any], **values: object) -> None:
+    sql.execute(rounds.update().where(rounds.c.number == row.number).values(**values))
+
+
+def _still_training(number: int, job_id: str | None) -> sa.Update:
+    return rounds.update().filter_by(number=number, stage=Stage.TRAINING, job_id=job_id)

@@ -1,0 +1,93 @@
+"""Deleting a patient: the one change that append-only records give way to."""
+
+import sqlalchemy as sa
+
+from endorank.access.audit import record
+from endorank.access.events import Erased
+from endorank.batches import batched
+from endorank.errors import NotFound
+from endorank.labelling.effects import refresh
+from endorank.labelling.pool import patient_digest
+from endorank.scoring.stored import CACHE
+from endorank.store.database import Database
+from endorank.store.frames import FrameStore
+from endorank.store.objects import Objects
+from endorank.store.schema import (
+    answers,
+    erasures,
+    model_frames,
+    models,
+    patients,
+    pool,
+    questions,
+    studies,
+    study_frames,
+)
+from endorank.training.jobs import Jobs
+
+
+def erase_patient(database: Database, objects: Objects, patient_id: str, by: str) -> Erased:
+    """Records go first, in one transaction that notes the objects to follow; a repeat finishes those."""
+    digest = patient_digest(patient_id)
+    their_studies = sa.func.coalesce(studies.c.patient_id, studies.c.study_id) == patient_id
+    pooled = sa.select(pool.c.key).where(pool.c.patient == digest)
+    about_them = questions.c.left.in_(pooled) | questions.c.right.in_(pooled)
+    with database.write("labelling") as sql:
+        streamed = (
+            sa.select(study_frames.c.key).join(studies).where(their_studies, study_frames.c.key.is_not(None))
+        )
+        theirs = sa.union(pooled, streamed).subquery()
+        sql.execute(
+            erasures.insert().from_select(
+                ["key"], sa.select(theirs.c.key).where(theirs.c.key.not_in(sa.select(erasures.c.key)))
+            )
+        )
+        flagged = sorted(
+            set(sql.scalars(sa.select(model_frames.c.model_id).where(model_frames.c.key.in_(pooled))))
+        )
+        sql.execute(models.update().where(models.c.model_id.in_(flagged)).values(saw_deleted_patient=True))
+        sql.execute(model_frames.delete().where(model_frames.c.key.in_(pooled)))
+        answer_count = sql.scalar(
+            sa.select(sa.func.count()).select_from(answers).join(questions).where(about_them)
+        )
+        partners = {
+            key
+            for pair in sql.execute(sa.select(questions.c.left, questions.c.right).where(about_them))
+            for key in pair
+            if key
+        }
+        study_count = sql.execute(studies.delete().where(their_studies)).rowcount
+        was_pooled = sql.execute(patients.delete().where(patients.c.digest == digest)).rowcount
+        refresh(sql, partners)
+        if study_count or was_pooled:
+            record(sql, by, "deleted patient", digest)
+    frame_count = finish_erasures(database, objects)
+    if not (study_count or was_pooled or frame_count):
+        raise NotFound("there is no patient with this id")
+    return Erased(studies=study_count, frames=frame_count, answers=answer_count, flagged_model_ids=flagged)
+
+
+def finish_erasures(database: Database, objects: Objects) -> int:
+    """Delete the objects of erased records, except frames that someone else has too. Returns their number."""
+    with database.read() as sql:
+        keys = sql.scalars(sa.select(erasures.c.key)).all()
+        unpooled = sql.scalars(
+            sa.select(erasures.c.key).where(~sa.exists().where(pool.c.key == erasures.c.key))
+        ).all()
+    if not keys:
+        return 0
+    Jobs(objects).forget(unpooled)
+    for name in list(objects.names(CACHE)):  # any of them may hold one of the frames
+        objects.delete(name)
+    frames, deleted = FrameStore(objects), 0
+    for run in batched(keys, 100):
+        with database.write("labelling") as sql:
+            in_use = sa.union(
+                *(sa.select(table.c.key).where(table.c.key.in_(run)) for table in (pool, study_frames))
+            )
+            for key in set(run) - set(sql.scalars(in_use)):
+                frames.delete(key)
+                deleted += 1
+            sql.execute(erasures.delete().where(erasures.c.key.in_(run)))
+    database.scrub()
+    return deleted

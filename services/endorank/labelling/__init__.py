@@ -1,0 +1,1 @@
+"""The pool of frames, the questions about them, and what raters answered."""

@@ -1,0 +1,5 @@
+"""The product's parts, put together once for every door."""
+
+from endorank.platform.parts import Platform
+
+__all__ = ["Platform"]

@@ -1,0 +1,72 @@
+"""Builds each part and hands it the others that it needs."""
+
+from endorank.access.users import Users
+from endorank.campaign.campaign import Campaign, current_plan
+from endorank.campaign.choosing import Chooser
+from endorank.campaign.registry import Registry
+from endorank.campaign.values import Plan
+from endorank.labelling.answers import Answers
+from endorank.labelling.pool import Pool
+from endorank.labelling.queue import Queue
+from endorank.labelling.values import Imported
+from endorank.ranker.model import ModelStore
+from endorank.scoring.scores import Scoring
+from endorank.scoring.stored import StoredScores
+from endorank.selection.strategies import Selector, select
+from endorank.settings import Settings
+from endorank.store.database import Database
+from endorank.store.frames import FrameStore
+from endorank.store.objects import open_objects
+from endorank.studies.records import StudyRecords
+from endorank.studies.studies import Studies
+from endorank.training.jobs import Jobs, Trainer
+
+
+class Platform:
+    """Scoring, selection and training are given: Ray Serve deployments, or code in this process."""
+
+    def __init__(self, settings: Settings, scoring: Scoring, selector: Selector, trainer: Trainer) -> None:
+        self.settings, self.scoring = settings, scoring
+        self.database, self.objects = Database(settings), open_objects(settings)
+        self.frames, self.models = FrameStore(self.objects), ModelStore(self.objects)
+        self.scores = StoredScores(scoring, self.objects)
+
+        self.users = Users(self.database)
+        self.pool = Pool(self.database, self.frames, settings.masks)
+        self.answers = Answers(self.database)
+        self.queue = Queue(self.database, self.frames, lambda: current_plan(self.database) or Plan())
+        self.registry = Registry(self.database, self.models, self.answers, scoring, self.scores)
+        self.campaign = Campaign(
+            database=self.database,
+            pool=self.pool,
+            answers=self.answers,
+            chooser=Chooser(self.pool, self.answers, self.scores, selector),
+            jobs=Jobs(self.objects),
+            train=trainer,
+            registry=self.registry,
+        )
+        self.studies = Studies(
+            records=StudyRecords(self.database),
+            frames=self.frames,
+            models=self.models,
+            scoring=scoring,
+            stored_scores=self.scores,
+            served_model=self.registry.served_id,
+            masks=settings.masks,
+        )
+
+    @classmethod
+    def in_process(cls, settings: Settings) -> "Platform":
+        """With no Ray: for simulations, notebooks and tests."""
+        from endorank.scoring.service import ScoringService  # these two import torch
+        from endorank.training.worker import run_job
+
+        scoring = ScoringService(ModelStore(open_objects(settings)))
+        return cls(settings, scoring, select, lambda job_id: run_job(job_id, settings))
+
+    def pool_study(self, study_id: str, cap: int, by: str) -> list[Imported]:
+        """Add a stored study's assessable frames to the pool."""
+        info, rows = self.studies.records.read(study_id, viewer=None)
+        keys = [row.key for row in rows if row.key and row.assessable]
+        plain = self.models.card(info.model_id).preprocessing.plain_images
+        return self.pool.add_stored(keys, info.patient_id or study_id, plain, cap, by)

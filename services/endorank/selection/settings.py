@@ -1,0 +1,25 @@
+"""The strategies by name, and what can be set about them."""
+
+from pydantic import Field
+
+from endorank.values import Value, Word
+
+
+class Strategy(Word):
+    RANDOM = "random"
+    UNCERTAINTY = "uncertainty"
+    FISHER = "fisher"
+    TRACE = "trace"
+    RANDOM_PAIRS = "random-pairs"
+
+    @property
+    def needs_model(self) -> bool:
+        return self not in (Strategy.RANDOM, Strategy.RANDOM_PAIRS)
+
+
+class Selection(Value):
+    strategy: Strategy = Strategy.TRACE
+    candidates: int = Field(10_000, ge=1, le=1_000_000)  # random pairs to choose from; at least 4 per pick
+    dimension: int = Field(128, ge=1)  # principal components kept of the features
+    delta: float = Field(0.01, gt=0)  # of Hoi et al., eq. 6
+    ridge: float = Field(10.0, gt=0)  # the trace's prior, counted in average pairs

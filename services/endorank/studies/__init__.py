@@ -1,0 +1,1 @@
+"""A study, from its frames to its curve."""

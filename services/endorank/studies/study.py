@@ -1,0 +1,112 @@
+"""What is sent for a study, and what comes back. protos/endorank/v1/studies.proto describes each field."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from endorank.frames.quality import Flaw
+from endorank.values import Name, Value
+
+MAX_FRAMES = 250_000  # over two hours at 30 frames a second
+
+
+class Segment(StrEnum):
+    ILEUM = "ileum"
+    CAECUM = "caecum"
+    ASCENDING = "ascending"
+    TRANSVERSE = "transverse"
+    DESCENDING = "descending"
+    SIGMOID = "sigmoid"
+    RECTUM = "rectum"
+
+
+class Start(Value):
+    study_id: Name
+    patient_id: Name | None = None
+    day: int | None = None
+
+
+class Started(Value):
+    model_id: str
+    next_index: int
+    missing_indices: list[int]
+    complete: bool
+
+
+class Capture(Value):
+    """A picture as it is sent, before cleaning: encoded bytes, or the key of a stored image."""
+
+    index: int = Field(ge=0, lt=MAX_FRAMES)
+    image: bytes | None = Field(None, repr=False)
+    key: str | None = None
+    time_seconds: float | None = Field(None, ge=0)
+    segment: Segment | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.image is not None and self.key is not None:
+            raise ValueError("a frame has an image or a key, not both")
+        return self
+
+
+class FrameResult(Value):
+    index: int
+    key: str | None = None
+    time_seconds: float | None = None
+    segment: Segment | None = None
+    score: float | None = None
+    uncertainty: float | None = None
+    assessable: bool = False
+    flaw: Flaw | None = None
+    error: str | None = None
+    smoothed: float | None = None
+    grade: int | None = None
+    grade_probabilities: tuple[float, ...] = ()
+
+
+class Summary(Value):
+    segment: Segment | None = None
+    worst_score: float | None = None
+    worst_grade: int | None = None
+    worst_frames: list[int]
+    percent_assessable: float
+    frames_received: int
+    frames_scored: int
+    frames_rejected: int
+    frames_assessable: int
+    grade_shares: list[float]
+
+
+class Curve(Value):
+    model_id: str
+    frames: list[FrameResult]
+    summary: Summary
+    segments: list[Summary]
+    grade_levels: tuple[int, ...] = ()
+    grade_cuts: tuple[float, ...] = ()
+
+
+class StudyInfo(Start):
+    model_id: str
+    created_at: datetime
+    complete: bool
+    frames_received: int
+    worst_score: float | None = None
+
+
+class Study(Value):
+    info: StudyInfo
+    curve: Curve
+
+
+class StudyPage(Value):
+    studies: list[StudyInfo]
+    next_page_token: str
+
+
+class Change(Value):
+    before: Study
+    after: Study
+    worst_score_change: float | None = None
