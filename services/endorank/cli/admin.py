@@ -1,0 +1,83 @@
+"""endorank users, endorank audit and endorank delete-patient."""
+
+import getpass
+import sys
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option, Typer, confirm
+
+from endorank.cli.console import note, say, table
+from endorank.cli.options import Server, connect
+
+if TYPE_CHECKING:
+    from endorank.access.users import Users
+
+app = Typer()
+users = Typer(
+    name="users",
+    help="Give and revoke tokens. Works on the database, so run it beside the service.",
+    no_args_is_help=True,
+)
+app.add_typer(users)
+
+
+@users.command()
+def add(name: str, role: Annotated[Literal["system", "rater", "viewer", "admin"], Option()]) -> None:
+    """Print a new user's token. It cannot be shown again."""
+    from endorank.access.roles import User
+
+    say(_users().add(User(name=name, role=role), _operator()))
+
+
+@users.command()
+def revoke(name: str) -> None:
+    """Refuse this user's token from now on."""
+    _users().revoke(name, _operator())
+    note(f"Revoked {name}.")
+
+
+@users.command("list")
+def list_users() -> None:
+    """Everyone who has a token."""
+    table(["name", "role"], ([user.name, user.role] for user in _users().active()))
+
+
+@app.command()
+def audit(
+    after: Annotated[int, Option(min=0, metavar="ID", help="Only later events.")] = 0, server: Server = None
+) -> None:
+    """Print the audit log as CSV."""
+    from endorank.tables import table_text
+
+    events = (
+        [e.id, e.at.isoformat(), e.user, e.action, e.subject] for e in connect(server).audit_events(after)
+    )
+    sys.stdout.write(table_text(["id", "at", "user", "action", "subject"], events))
+
+
+@app.command()
+def delete_patient(
+    patient_id: str, yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False, server: Server = None
+) -> None:
+    """Remove a patient's studies, frames and comparisons, for good."""
+    if not yes:
+        confirm("This cannot be undone. Delete the patient?", abort=True, err=True)
+    erased = connect(server).delete_patient(patient_id)
+    say(f"Deleted {erased.studies} studies, {erased.frames} frames and {erased.answers} answers.")
+    if erased.flagged_model_ids:
+        say(f"These models learnt from the patient, and are flagged: {', '.join(erased.flagged_model_ids)}")
+
+
+def _users() -> "Users":
+    from endorank.access.users import Users
+    from endorank.settings import Settings
+    from endorank.store.database import Database
+
+    return Users(Database(Settings()))
+
+
+def _operator() -> str:
+    try:
+        return f"shell:{getpass.getuser()}"
+    except (KeyError, OSError):  # a container's user may have no name
+        return "shell"

@@ -1,0 +1,116 @@
+"""endorank campaign."""
+
+import time
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option, Typer
+
+from endorank.cli.console import fail, progress_bar, say, table
+from endorank.cli.options import (
+    Changes,
+    Json,
+    K,
+    PresetName,
+    R,
+    S,
+    Seed,
+    Server,
+    StrategyName,
+    changes_of,
+    connect,
+)
+
+if TYPE_CHECKING:
+    from endorank.campaign.values import Standing
+
+app = Typer(name="campaign", help="Run rounds of select, compare and retrain.", no_args_is_help=True)
+
+
+@app.command()
+def start(
+    r: R = 20,
+    s: S = 5,
+    k: K = 6,
+    unit: Annotated[Literal["percent", "pairs"], Option(help="Of r and s.")] = "percent",
+    strategy: StrategyName = "trace",
+    preset: PresetName = "fast",
+    changes: Changes = None,
+    seed: Seed = 0,
+    server: Server = None,
+) -> None:
+    """Queue round 0; or, once begun, set the plan for the rounds to come."""
+    from endorank.campaign.values import Plan
+    from endorank.training.recipe import Preset
+
+    plan = Plan(recipe=Preset(preset).recipe).changed(
+        r=r, s=s, k=k, unit=unit, strategy=strategy, seed=seed, **changes_of(changes)
+    )
+    _show(connect(server).start_campaign(plan))
+
+
+@app.command()
+def status(as_json: Json = False, server: Server = None) -> None:
+    """Answers so far, accuracy per round, and whether more answers still help."""
+    standing = connect(server).campaign()
+    print(standing.model_dump_json()) if as_json else _show(standing)
+
+
+@app.command("next")
+def next_round(
+    force: Annotated[bool, Option("--force", help="Go on although questions are open.")] = False,
+    wait: Annotated[bool, Option(help="Follow the training. It goes on without you either way.")] = True,
+    server: Server = None,
+) -> None:
+    """Train on the answers so far, and queue the next round."""
+    from endorank.campaign.values import Stage
+
+    client = connect(server)
+    standing = client.next_round(force=force)
+    number = standing.rounds[-1].number
+    with progress_bar() as bar:
+        task = bar.add_task(f"Training round {number}", total=None)
+        while wait and standing.rounds[number].stage is Stage.TRAINING:
+            if (progress := standing.rounds[number].progress) and progress.steps:
+                bar.update(task, completed=progress.step, total=progress.steps)
+            time.sleep(1)
+            standing = client.campaign()
+    _show(standing)
+    if error := standing.rounds[number].error:
+        fail(error)
+
+
+@app.command()
+def cancel(server: Server = None) -> None:
+    """Stop training. No answer is lost."""
+    _show(connect(server).cancel_training())
+
+
+def _show(standing: "Standing") -> None:
+    pool, cost, agreement = standing.pool, standing.cost, standing.agreement
+    say(
+        f"Pool: {pool.training} training, {pool.validation} validation "
+        f"and {pool.test} test frames of {pool.patients} patients"
+    )
+    if plan := standing.plan:
+        say(
+            f"Plan: r = {plan.r:g}, s = {plan.s:g} ({plan.unit}), K = {plan.k}, strategy {plan.selection.strategy}"
+        )
+        say(
+            f"Answers: {cost.answers} in {cost.seconds / 60:.0f} minutes: {cost.training_pairs} training pairs, "
+            f"{cost.test_pairs} test pairs, {cost.grades} grades"
+        )
+        say(
+            f"Agreement: between raters {agreement.between_raters}; "
+            f"with self {agreement.with_self}; left worse {agreement.left_worse}"
+        )
+        rows = []
+        for one in standing.rounds:
+            stage = (
+                f"step {one.progress.step} of {one.progress.steps}"
+                if one.progress
+                else one.error or one.stage
+            )
+            model = [one.model.model_id, one.model.test_accuracy] if one.model else [None, None]
+            rows.append([one.number, stage, one.asked, one.open, *model])
+        table(["round", "stage", "asked", "open", "model", "test accuracy"], rows)
+    say(standing.advice)

@@ -1,0 +1,115 @@
+"""endorank import, and endorank answers."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from endorank.cli.console import fail, note, progress_bar, say, table
+from endorank.cli.options import PlainImages, Server, connect
+
+if TYPE_CHECKING:
+    from endorank.datasets.listing import Entry
+
+app = Typer()
+answers = Typer(name="answers", help="Export and import comparisons and grades.", no_args_is_help=True)
+app.add_typer(answers)
+
+Grades = Annotated[bool, Option("--grades", help="Grades of single frames, instead of comparisons.")]
+
+
+@app.command("import")
+def import_frames(
+    data: Annotated[
+        list[Path] | None, Argument(exists=True, help="CSVs, and folders with a subfolder per patient.")
+    ] = None,
+    study: Annotated[list[str] | None, Option(metavar="ID", help="A stored study; can be repeated.")] = None,
+    max_per_patient: Annotated[int, Option(min=1, max=1_000_000)] = 200,
+    plain_images: PlainImages = False,
+    server: Server = None,
+) -> None:
+    """Add frames to the pool. Running it again adds only what is new."""
+    from endorank.batches import spread
+    from endorank.datasets.listing import list_entries
+    from endorank.errors import InvalidInput
+    from endorank.frames.files import read_image
+    from endorank.labelling.values import Outcome, PoolImage
+
+    if not data and not study:
+        fail("name a folder, a CSV or a --study")
+    client, outcomes, sent = connect(server), Counter[str](), deque[Path]()
+    entries = [entry for source in data or () for entry in list_entries(source)]
+    by_patient: dict[object, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        by_patient[entry.patient_id or entry.study_id or entry.path].append(entry)
+    chosen = [entry for theirs in by_patient.values() for entry in spread(theirs, max_per_patient)]
+    outcomes[Outcome.OVER_PATIENT_CAP] += len(entries) - len(chosen)
+
+    def images() -> Iterator[PoolImage]:
+        for entry in chosen:
+            try:
+                image = PoolImage(
+                    image=read_image(entry.path),
+                    patient_id=entry.patient_id or entry.study_id,
+                    split=entry.split,
+                )
+            except InvalidInput as error:
+                outcomes[Outcome.REJECTED] += 1
+                note(f"error: {entry.path}: {error}")
+            else:
+                sent.append(entry.path)
+                yield image
+
+    with progress_bar() as bar:
+        results = client.import_frames(images(), plain_images=plain_images, max_per_patient=max_per_patient)
+        for result in bar.track(results, len(chosen), description="Importing"):
+            outcomes[result.outcome] += 1
+            path = sent.popleft()
+            if result.error:
+                note(f"error: {path}: {result.error}")
+    for study_id in study or ():
+        outcomes.update(
+            result.outcome for result in client.import_study(study_id, max_per_patient=max_per_patient)
+        )
+    table(
+        ["frames", "outcome"],
+        ([count, outcome.replace("_", " ")] for outcome, count in outcomes.items() if count),
+    )
+    if any(entry.grade is not None for entry in entries):
+        note("Only the frames were imported. To add their grades, use `endorank answers import --grades`.")
+    raise Exit(1 if outcomes[Outcome.REJECTED] else 0)
+
+
+@answers.command("export")
+def export_answers(
+    file: Annotated[Path, Argument(dir_okay=False)], grades: Grades = False, server: Server = None
+) -> None:
+    """Write the answers that stand to a CSV."""
+    from endorank.labelling.sheets import answers_csv
+    from endorank.labelling.values import Kind
+
+    kind = Kind.GRADE if grades else Kind.PAIR
+    records = connect(server).export_answers(kind)
+    file.write_text(answers_csv(records, kind), "utf-8-sig", newline="")
+    say(f"Wrote {len(records)} answers to {file}")
+
+
+@answers.command("import")
+def import_answers(
+    file: Path, grades: Grades = False, plain_images: PlainImages = False, server: Server = None
+) -> None:
+    """Add answers about frames of the pool: left, right and answer; or with --grades, path and grade."""
+    from endorank.frames.cleaning import clean
+    from endorank.frames.files import read_image
+    from endorank.labelling.sheets import read_answers
+    from endorank.labelling.values import Kind
+    from endorank.settings import Settings
+
+    masks, kind = Settings().masks, Kind.GRADE if grades else Kind.PAIR
+    records = read_answers(
+        file, kind, lambda path: clean(read_image(path), plain=plain_images, masks=masks).key
+    )
+    added = connect(server).import_answers(records)
+    say(f"Added {added} answers; {len(records) - added} were there already.")

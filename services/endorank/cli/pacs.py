@@ -1,0 +1,5 @@
+"""endorank pacs, and endorank inspect."""
+
+from typer import Typer
+
+app = Typer()

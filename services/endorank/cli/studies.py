@@ -1,0 +1,74 @@
+"""endorank studies."""
+
+from itertools import islice
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from endorank.cli.console import say, table
+from endorank.cli.curves import Out, show_curve, stored_pixels_of
+from endorank.cli.options import Json, Server, connect
+
+app = Typer(name="studies", help="List, show and compare stored studies.", no_args_is_help=True)
+
+ModelId = Annotated[str | None, Option(metavar="ID", help="Score the stored frames again with this model.")]
+
+
+@app.command("list")
+def list_studies(
+    search: Annotated[str, Argument(help="Part of a study id or patient id.")] = "",
+    limit: Annotated[int, Option(min=1)] = 50,
+    server: Server = None,
+) -> None:
+    """The newest studies."""
+    table(
+        ["study", "patient", "received", "frames", "complete", "worst score", "model"],
+        (
+            [
+                s.study_id,
+                s.patient_id,
+                f"{s.created_at:%Y-%m-%d %H:%M}",
+                s.frames_received,
+                s.complete,
+                s.worst_score,
+                s.model_id,
+            ]
+            for s in islice(connect(server).studies(search), limit)
+        ),
+    )
+
+
+@app.command()
+def show(
+    study_id: str, model: ModelId = None, as_json: Json = False, out: Out = None, server: Server = None
+) -> None:
+    """A study's curve."""
+    client = connect(server)
+    study = client.rescore(study_id, model) if model else client.study(study_id)
+    title = "Severity" if study.info.complete else "Severity of an incomplete study"
+    show_curve(
+        study.curve,
+        {},
+        stored_pixels_of(client, study_id),
+        as_json,
+        out,
+        title,
+        study_id=study_id,
+        complete=study.info.complete,
+    )
+
+
+@app.command()
+def compare(
+    before: str, after: str, model: ModelId = None, as_json: Json = False, server: Server = None
+) -> None:
+    """Two studies of one patient, both scored by one model."""
+    from endorank.studies.export import headline
+
+    change = connect(server).compare(before, after, model)
+    if as_json:
+        print(change.model_dump_json())
+        return
+    say(f"Before: {headline(change.before.curve.summary)}\nAfter:  {headline(change.after.curve.summary)}")
+    if change.worst_score_change is not None:
+        say(f"Change: {change.worst_score_change:+.2f}, by model {change.after.curve.model_id}")

@@ -1,0 +1,149 @@
+"""endorank train, and endorank download."""
+
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from endorank.cli.console import fail, note, progress_bar, say, table
+from endorank.cli.options import Changes, Data, Fold, PlainImages, PresetName, Seed, Weights, changes_of
+
+if TYPE_CHECKING:
+    from endorank.datasets.dataset import Dataset
+    from endorank.experiments.assessment import Assessment
+    from endorank.settings import Settings
+    from endorank.training.jobs import Job
+
+app = Typer()
+
+
+@app.command()
+def train(
+    data: Data,
+    out: Annotated[Path, Option(metavar="MODEL", file_okay=False, help="The folder to write the model to.")],
+    percent: Annotated[
+        float | None,
+        Option(min=0.001, max=10_000, help="Pairs per 100 frames. [default: 100, or all of --pairs]"),
+    ] = None,
+    seed: Seed = 0,
+    fold: Fold = None,
+    preset: PresetName = "fast",
+    pairs: Annotated[
+        Path | None, Option(metavar="CSV", help="Comparisons to use instead of the grades.")
+    ] = None,
+    plain_images: PlainImages = False,
+    changes: Changes = None,
+    weights: Weights = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a model that is already in --out.")
+    ] = False,
+) -> None:
+    """Train a model on a data set, calibrate it, and evaluate it on the held-out rows."""
+    from endorank.cluster.start import ray_cluster
+    from endorank.experiments.labels import pairs_from_file, pairs_from_grades
+    from endorank.ranker.hub import pretrained_file
+    from endorank.ranker.model import CARD_FILE
+    from endorank.training.jobs import Job
+    from endorank.training.recipe import Preset
+
+    recipe = Preset(preset).recipe.changed(**changes_of(changes))
+    if (out / CARD_FILE).exists() and not overwrite:
+        fail(f"{out} holds a model already; choose another folder, or add --overwrite")
+    with scratch_settings(weights) as settings:
+        dataset = prepare(data, settings, fold, plain_images)
+        if pairs:
+            labelled, unused = pairs_from_file(dataset, pairs, percent, seed)
+            note(f"Left out {unused} comparisons: not judged, or of frames that are not for training.")
+        else:
+            labelled = pairs_from_grades(dataset, percent or 100, seed)
+        job = Job(pairs=labelled, recipe=recipe, seed=seed, plain_images=plain_images)
+        pretrained_file(recipe.network, settings.weights)
+        out.mkdir(parents=True, exist_ok=True)  # now, so that a bad path does not cost a training run
+        with ray_cluster(settings):
+            model_id = train_job(job, settings)
+        assessment = report(model_id, dataset, settings)
+    assessment.model.write(out)
+    say(f"Wrote model {assessment.model.id} to {out}")
+
+
+@app.command()
+def download(preset: PresetName = "fast", changes: Changes = None) -> None:
+    """Fetch a preset's pretrained weights now, so that training needs no network."""
+    from endorank.ranker.hub import pretrained_file
+    from endorank.settings import Settings
+    from endorank.training.recipe import Preset
+
+    say(
+        str(
+            pretrained_file(
+                Preset(preset).recipe.changed(**changes_of(changes)).network, Settings().weights
+            ).parent
+        )
+    )
+
+
+@contextmanager
+def scratch_settings(weights: Path | None = None) -> Iterator["Settings"]:
+    """A store of its own that is removed afterwards, so that nothing reaches a configured service."""
+    from endorank.settings import Settings
+
+    with tempfile.TemporaryDirectory(prefix="endorank-") as home:
+        yield Settings(home=Path(home), s3_url=None, database_url=None, weights=weights or Settings().weights)
+
+
+def prepare(data: Path, settings: "Settings", fold: int | None, plain: bool) -> "Dataset":
+    from endorank.datasets.dataset import load_dataset
+
+    dataset = load_dataset(data, settings, fold=fold, plain=plain)
+    note(
+        "Frames: " + ", ".join(f"{len(samples)} {split}" for split, samples in dataset.samples.items()) + "."
+    )
+    for reason, count in dataset.left_out.items():
+        hint = " If these are not endoscopy images, use --plain-images." if reason == "not assessable" else ""
+        note(f"Left out {count}: {reason}.{hint}")
+    return dataset
+
+
+def train_job(job: "Job", settings: "Settings") -> str:
+    """On the Ray cluster that is running, with a progress bar."""
+    from endorank.store.objects import open_objects
+    from endorank.training.jobs import Jobs
+    from endorank.training.launcher import launch
+
+    jobs, done = Jobs(open_objects(settings)), threading.Event()
+    job_id = jobs.submit(job)
+    with progress_bar() as bar:
+        task = bar.add_task(f"Training on {len(job.pairs)} pairs", total=job.recipe.steps(len(job.pairs)))
+
+        def follow() -> None:
+            while not done.wait(0.5):
+                bar.update(task, completed=jobs.progress(job_id).step)
+
+        threading.Thread(target=follow, daemon=True).start()
+        try:
+            return launch(job_id, settings)
+        finally:
+            done.set()
+            bar.update(task, completed=jobs.progress(job_id).step)
+
+
+def report(model_id: str, dataset: "Dataset", settings: "Settings") -> "Assessment":
+    from endorank.experiments.assessment import assess
+    from endorank.platform import Platform
+
+    assessment = assess(Platform.in_process(settings), model_id, dataset)
+    if assessment.metrics:
+        table(
+            ["split", "frames", "overall", "neighbouring", "spearman", "kappa", "calibration error"],
+            (
+                [split, m.frames, m.overall, m.neighbouring, m.spearman, m.kappa, m.calibration_error]
+                for split, m in assessment.metrics.items()
+            ),
+        )
+    if assessment.model.card.calibration is None:
+        note("The model is not calibrated: there are too few grades among the validation frames.")
+    return assessment

@@ -1,0 +1,53 @@
+"""A connection to the gateway that carries the token, and fails with our own errors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import grpc
+
+from endorank.errors import EndorankError, InvalidInput, Unauthenticated, Unavailable
+from endorank.settings import Settings, is_loopback
+from endorank.wire import STATUS_CODES
+
+_ERRORS = {code: error for error, code in STATUS_CODES.items()} | {grpc.StatusCode.CANCELLED: Unavailable}
+_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),  # the curve of a long video passes the default 4 MiB
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_reconnect_backoff_ms", 2_000),
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+
+
+def open_channel(server: str, settings: Settings) -> grpc.Channel:
+    """In the clear only to this machine, and only if no authority is set."""
+    if _is_local(server) and not settings.tls_ca:
+        return grpc.insecure_channel(server, _OPTIONS)
+    files = (
+        file.read_bytes() if file else None for file in (settings.tls_ca, settings.tls_key, settings.tls_cert)
+    )
+    return grpc.secure_channel(server, grpc.ssl_channel_credentials(*files), _OPTIONS)
+
+
+def find_token(server: str, settings: Settings) -> str:
+    if settings.token:
+        return settings.token.get_secret_value().strip()
+    if _is_local(server) and settings.admin_token_file.exists():
+        return settings.admin_token_file.read_text().strip()
+    raise Unauthenticated("no token: set ENDORANK_TOKEN, or run `endorank serve` on this machine first")
+
+
+@contextmanager
+def explained(server: str) -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        kind, details = _ERRORS.get(error.code(), EndorankError), error.details() or error.code().name
+        raise kind(f"{server} is not available: {details}" if kind is Unavailable else details) from None
+
+
+def _is_local(server: str) -> bool:
+    host, _, port = server.rpartition(":")
+    if not host or not port.isdecimal() or "/" in host:
+        raise InvalidInput(f"the server {server!r} is not HOST:PORT, such as 127.0.0.1:50051")
+    return is_loopback(host)

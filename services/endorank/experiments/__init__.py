@@ -1,0 +1,1 @@
+"""Training and simulated campaigns on a data set whose grades are known."""

@@ -1,0 +1,97 @@
+"""A live campaign's own rounds, in one process, with a simulated rater who answers from the grades."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from endorank.campaign.standing import standing
+from endorank.campaign.values import Plan
+from endorank.datasets.dataset import Dataset
+from endorank.datasets.listing import Split
+from endorank.errors import InvalidInput, NotReady
+from endorank.experiments.assessment import assess
+from endorank.experiments.labels import verdict_from
+from endorank.labelling.pool import Member, patient_digest
+from endorank.labelling.queue import MAX_LEASED
+from endorank.labelling.values import Answer, Kind
+from endorank.platform import Platform
+from endorank.ranker.model import Model
+from endorank.training.metrics import Metrics
+from endorank.values import Value
+
+RATER = "simulated"
+
+
+class RoundResult(Value):
+    round: int
+    percent: float
+    comparisons: int  # distinct ones, so far
+    model_id: str
+    validation: Metrics | None
+    test: Metrics
+    chosen_grades: dict[str, int]  # of the frames in this round's pairs
+    passes: list[list[float]] = Field(repr=False)  # [test frames, T]
+
+
+@dataclass(frozen=True)
+class SimulatedRater:
+    """Sees each frame's grade plus fresh Gaussian noise, and calls a gap under a quarter level the same."""
+
+    grades: dict[str, float]
+    noise: float
+    seed: int
+
+    def compare(self, left: str, right: str) -> Answer:
+        # Seeded by the pair, so that every strategy gets the same answer to the same question.
+        digest = hashlib.sha256("".join(sorted([left, right])).encode()).digest()
+        error = np.random.default_rng([self.seed, *digest[:8]]).normal(0, self.noise * 2**0.5)
+        gap = self.grades[left] - self.grades[right] + (error if left < right else -error)
+        return Answer(verdict=verdict_from(0 if abs(gap) < 0.25 else gap, 0))
+
+
+def simulate(
+    platform: Platform, dataset: Dataset, plan: Plan, noise: float = 0.0
+) -> Iterator[tuple[RoundResult, Model]]:
+    """`platform` needs an empty database. Its object store has the frames, and whatever work was done before."""
+    grades = {sample.key: grade for sample, grade in dataset.graded(Split.TRAINING)}
+    if len({grade for _, grade in dataset.graded(Split.TEST)}) < 2 or len(set(grades.values())) < 2:
+        raise InvalidInput(
+            "a simulation needs two different grades among both the training and the test frames"
+        )
+    rater = SimulatedRater({key: grade.value for key, grade in grades.items()}, noise, plan.seed)
+    members = [
+        Member(sample.key, sample.fingerprint, patient_digest(sample.group), split)
+        for split in (Split.TRAINING, Split.VALIDATION)
+        for sample, _ in dataset.graded(split)
+    ]
+    platform.pool.add(members, dataset.plain, cap=None, by=RATER)
+    # The grades of the held-out frames are known, so nobody needs to be asked for them.
+    platform.campaign.start(plan.changed(test_pairs=0, validation_grades=0, repeat_share=0), RATER)
+
+    for number in range(plan.k + 1):
+        chosen = set()
+        while questions := platform.queue.lease(RATER, Kind.PAIR, MAX_LEASED).questions:
+            for question in questions:
+                chosen.update(keys := platform.queue.keys(question.id, RATER))
+                platform.queue.answer(question.id, RATER, rater.compare(*keys))
+        platform.campaign.next_round(RATER)
+        platform.campaign.work()
+        if (trained := (done := standing(platform.campaign).rounds[number]).model) is None:
+            raise NotReady(f"round {number} failed: {done.error}")
+        assessment = assess(platform, trained.model_id, dataset)
+        counts = Counter(grades[key] for key in chosen)
+        result = RoundResult(
+            round=number,
+            percent=round(plan.r + plan.s * number, 6),
+            comparisons=trained.training_pairs,
+            model_id=trained.model_id,
+            validation=assessment.metrics.get(Split.VALIDATION),
+            test=assessment.metrics[Split.TEST],
+            chosen_grades={str(grade): counts[grade] for grade in sorted(set(grades.values()))},
+            passes=assessment.scores[Split.TEST].passes.astype(float).round(4).tolist(),
+        )
+        yield result, assessment.model

@@ -1,0 +1,45 @@
+"""CampaignService."""
+
+from grpc import ServicerContext as Context
+
+from endorank.campaign.standing import standing
+from endorank.campaign.values import Plan
+from endorank.gateway.guard import caller
+from endorank.labelling.values import PoolImage
+from endorank.platform import Platform
+from endorank.v1 import campaign_pb2 as pb
+from endorank.v1.campaign_pb2_grpc import CampaignServiceServicer
+from endorank.wire import decode, encode
+
+
+class CampaignService(CampaignServiceServicer):
+    def __init__(self, platform: Platform) -> None:
+        self._platform, self._campaign = platform, platform.campaign
+
+    def ImportFrames(self, request: pb.ImportFramesRequest, context: Context) -> pb.ImportFramesResponse:
+        images = [decode(PoolImage, image) for image in request.images]
+        results = self._platform.pool.add_images(
+            images, request.plain_images, request.max_per_patient, caller()
+        )
+        return encode(pb.ImportFramesResponse, results=results)
+
+    def ImportStudy(self, request: pb.ImportStudyRequest, context: Context) -> pb.ImportStudyResponse:
+        results = self._platform.pool_study(request.study_id, request.max_per_patient, caller())
+        return encode(pb.ImportStudyResponse, results=results)
+
+    def StartCampaign(self, request: pb.StartCampaignRequest, context: Context) -> pb.StartCampaignResponse:
+        self._campaign.start(decode(Plan, request.plan), caller())
+        return encode(pb.StartCampaignResponse, standing=standing(self._campaign))
+
+    def GetCampaign(self, request: pb.GetCampaignRequest, context: Context) -> pb.GetCampaignResponse:
+        return encode(pb.GetCampaignResponse, standing=standing(self._campaign))
+
+    def NextRound(self, request: pb.NextRoundRequest, context: Context) -> pb.NextRoundResponse:
+        self._campaign.next_round(caller(), force=request.force)
+        return encode(pb.NextRoundResponse, standing=standing(self._campaign))
+
+    def CancelTraining(
+        self, request: pb.CancelTrainingRequest, context: Context
+    ) -> pb.CancelTrainingResponse:
+        self._campaign.cancel(caller())
+        return encode(pb.CancelTrainingResponse, standing=standing(self._campaign))

@@ -1,0 +1,67 @@
+"""Keeps the standard health service true."""
+
+import logging
+import threading
+from contextlib import suppress
+
+from grpc_health.v1.health import HealthServicer
+from grpc_health.v1.health_pb2 import HealthCheckResponse
+
+from endorank.errors import EndorankError, NotReady
+from endorank.platform import Platform
+from endorank.store.objects import LAYOUT
+from endorank.telemetry import measure
+
+log = logging.getLogger(__name__)
+
+CHECK_SECONDS = 3.0
+MAX_SILENCE_SECONDS = 15.0
+
+
+class Health:
+    def __init__(self, platform: Platform, services: list[str]) -> None:
+        self.servicer = HealthServicer()
+        self._platform, self._services = platform, ["", *services]
+        self._stopped = threading.Event()
+        self._served: str | None = None
+        self._check()
+        threading.Thread(target=self._watch, name="health", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self.servicer.enter_graceful_shutdown()
+
+    def _watch(self) -> None:
+        while not self._stopped.wait(CHECK_SECONDS):
+            self._check()
+
+    def _check(self) -> None:
+        hung = threading.Timer(MAX_SILENCE_SECONDS, self._report, [False])
+        hung.daemon = True
+        hung.start()
+        try:
+            self._probe()
+        except Exception as error:
+            log.warning("unhealthy: %s", error if isinstance(error, EndorankError) else type(error).__name__)
+            self._report(False)
+        else:
+            self._report(True)
+        finally:
+            hung.cancel()
+
+    def _probe(self) -> None:
+        """The object store, the database, and scoring, whose served model this also keeps loaded."""
+        self._platform.objects.put(f"{LAYOUT}/health", b"")
+        with suppress(NotReady):
+            served = self._platform.registry.served_id()
+            self._platform.scoring.prepare(served)
+            if self._served not in (None, served):
+                measure("served_model", 0, model=str(self._served))
+            measure("served_model", 1, model=served)
+            self._served = served
+
+    def _report(self, healthy: bool) -> None:
+        for service in self._services:
+            self.servicer.set(
+                service, HealthCheckResponse.SERVING if healthy else HealthCheckResponse.NOT_SERVING
+            )

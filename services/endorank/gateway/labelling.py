@@ -1,0 +1,50 @@
+"""LabellingService."""
+
+from collections.abc import Iterator
+
+from grpc import ServicerContext as Context
+
+from endorank.batches import batched
+from endorank.campaign.campaign import current_plan
+from endorank.gateway.guard import caller
+from endorank.labelling.values import Answer, AnswerRecord, Kind, Question
+from endorank.platform import Platform
+from endorank.v1 import labelling_pb2 as pb
+from endorank.v1.labelling_pb2_grpc import LabellingServiceServicer
+from endorank.wire import decode, encode
+
+
+class LabellingService(LabellingServiceServicer):
+    def __init__(self, platform: Platform) -> None:
+        self._queue, self._answers, self._database = platform.queue, platform.answers, platform.database
+
+    def LeaseQuestions(
+        self, request: pb.LeaseQuestionsRequest, context: Context
+    ) -> pb.LeaseQuestionsResponse:
+        lease = self._queue.lease(caller(), _kind(request.kind), request.count)
+        shown = [Question(id=one.id, images=self._queue.images(one.id, caller())) for one in lease.questions]
+        return encode(pb.LeaseQuestionsResponse, lease.model_copy(update={"questions": shown}))
+
+    def SubmitAnswer(self, request: pb.SubmitAnswerRequest, context: Context) -> pb.SubmitAnswerResponse:
+        self._queue.answer(request.question_id, caller(), decode(Answer, request.answer))
+        return pb.SubmitAnswerResponse()
+
+    def UndoAnswer(self, request: pb.UndoAnswerRequest, context: Context) -> pb.UndoAnswerResponse:
+        self._queue.undo(request.question_id, caller())
+        return pb.UndoAnswerResponse()
+
+    def ExportAnswers(
+        self, request: pb.ExportAnswersRequest, context: Context
+    ) -> Iterator[pb.ExportAnswersResponse]:
+        for records in batched(self._answers.export(_kind(request.kind), caller()), 5000):
+            yield encode(pb.ExportAnswersResponse, records=records)
+
+    def ImportAnswers(self, request: pb.ImportAnswersRequest, context: Context) -> pb.ImportAnswersResponse:
+        records, plan = [decode(AnswerRecord, one) for one in request.records], current_plan(self._database)
+        return pb.ImportAnswersResponse(
+            added=self._answers.add(records, plan.top_grade if plan else None, caller())
+        )
+
+
+def _kind(number: int) -> Kind:
+    return Kind.GRADE if number == pb.KIND_GRADE else Kind.PAIR

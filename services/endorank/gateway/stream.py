@@ -1,0 +1,105 @@
+"""One StreamStudy call, as three stages: read, work, answer.
+
+The pipes between them are short. When work is slow, reading stops, and gRPC's flow control slows the client.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+import grpc
+
+from endorank.errors import InvalidInput, NotReady, TimedOut
+from endorank.gateway.pipe import Closed, Pipe
+from endorank.studies.rows import FRAMES_PER_CALL
+from endorank.studies.studies import Intake
+from endorank.studies.study import Capture, FrameResult, Start
+from endorank.v1.studies_pb2 import StreamStudyRequest, StreamStudyResponse
+from endorank.wire import decode, encode
+
+Ending = int | Exception  # the end message's count, or why there is none
+
+
+class StudyStream:
+    def __init__(
+        self, requests: Iterator[StreamStudyRequest], context: grpc.ServicerContext, idle_seconds: float
+    ) -> None:
+        self._requests, self._context, self._idle_seconds = requests, context, idle_seconds
+        self._inbox: Pipe[Start | Capture | Ending] = Pipe(FRAMES_PER_CALL)
+        self._outbox: Pipe[Future[list[FrameResult]] | Ending] = Pipe(1)
+        self._opened = threading.Event()
+
+    def responses(self, open_study: Callable[[Start], Intake]) -> Iterator[StreamStudyResponse]:
+        # Two groups at a time: one is cleaned and stored while the model has the other.
+        workers = ThreadPoolExecutor(2)
+        try:
+            threading.Thread(target=self._read, daemon=True).start()
+            (start,) = self._take()
+            if not isinstance(start, Start):
+                raise (
+                    start
+                    if isinstance(start, Exception)
+                    else InvalidInput("the first message must be a start")
+                )
+            intake = open_study(start)
+            self._opened.set()
+            threading.Thread(target=self._dispatch, args=(intake, workers), daemon=True).start()
+            yield encode(StreamStudyResponse, started=intake.started)
+            while isinstance(item := self._outbox.take_all()[0], Future):
+                for row in item.result():
+                    yield encode(StreamStudyResponse, frame=row)
+            if isinstance(item, Exception):
+                raise item
+            yield encode(StreamStudyResponse, study=intake.finish(item))
+        finally:
+            self._inbox.close()
+            self._outbox.close()
+            self._opened.set()
+            workers.shutdown()  # the stream keeps its place under the limit until its work is over
+
+    def _read(self) -> None:
+        with suppress(Closed):
+            try:
+                self._inbox.put(self._read_until_end())
+            except (InvalidInput, NotReady, grpc.RpcError) as error:
+                self._inbox.put(error)
+
+    def _read_until_end(self) -> int:
+        for position, request in enumerate(self._requests):
+            kind = request.WhichOneof("message")
+            if kind is None or (kind == "start") != (position == 0):
+                raise InvalidInput("a stream is one start, then frames, then one end")
+            if kind == "end":
+                return request.end.frame_count
+            self._inbox.put(
+                decode(Start, request.start) if kind == "start" else decode(Capture, request.frame)
+            )
+            self._opened.wait()
+        # A cancelled call can look just like this, so only an end message completes a study.
+        raise NotReady(
+            "the stream closed without an end message; the study is incomplete, and can be resumed"
+        )
+
+    def _dispatch(self, intake: Intake, workers: ThreadPoolExecutor) -> None:
+        try:
+            ending = None
+            while ending is None:
+                self._outbox.wait_for_room(self._idle_seconds)
+                items = self._take()
+                if captures := [item for item in items if isinstance(item, Capture)]:
+                    self._outbox.put(workers.submit(intake.add, captures))
+                ending = next((item for item in items if isinstance(item, int | Exception)), None)
+            self._outbox.wait_for_room(self._idle_seconds)
+            self._outbox.put(ending)
+            self._outbox.wait_until_closed(self._idle_seconds)
+        except TimeoutError:
+            self._context.cancel()  # the client does not read, and would hold its place forever
+        except (Closed, RuntimeError):  # the call is over, and so are its workers
+            pass
+
+    def _take(self) -> list[Start | Capture | Ending]:
+        try:
+            return self._inbox.take_all(self._idle_seconds)
+        except TimeoutError:
+            return [TimedOut(f"no message came for {self._idle_seconds:g} seconds; the study can be resumed")]

@@ -1,0 +1,119 @@
+"""Real servers, each on a port of its own."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import urllib.request
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import psycopg
+import pytest
+
+
+def program(name):
+    """Absent, it skips the test; but CI must have it."""
+    if found := shutil.which(name):
+        return found
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(check, seconds=90, ignoring=()):
+    """The first true result of `check`."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(*ignoring):
+            if result := check():
+                return result
+        time.sleep(0.1)
+    raise AssertionError(f"still not so after {seconds} s: {check()!r}")
+
+
+class Server:
+    """Keeps its port and its data when stopped and started again."""
+
+    user = None
+    stop_signal = signal.SIGKILL
+
+    def __init__(self):
+        self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="endorank-test-"))
+        self.environment = dict(os.environ)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self.process = subprocess.Popen(
+            self.command(), env=self.environment, user=self.user, cwd=self.folder, **quiet
+        )
+        eventually(self.ready, ignoring=[OSError, psycopg.OperationalError])
+
+    def stop(self):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait()
+
+
+class S3Server(Server):
+    ACCESS_KEY, SECRET_KEY = "tests", "only-for-tests"
+
+    def new_bucket(self):
+        """As settings."""
+        return {
+            "s3_url": f"http://127.0.0.1:{self.port}",
+            "s3_bucket": uuid.uuid4().hex,
+            "s3_access_key": self.ACCESS_KEY,
+            "s3_secret_key": self.SECRET_KEY,
+        }
+
+
+class Minio(S3Server):
+    def command(self):
+        self.environment |= {"MINIO_ROOT_USER": self.ACCESS_KEY, "MINIO_ROOT_PASSWORD": self.SECRET_KEY}
+        self.environment |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "HOME": str(self.folder)}
+        return [program("minio"), "server", self.folder / "data", "--address", f"127.0.0.1:{self.port}"]
+
+    def ready(self):
+        return urllib.request.urlopen(f"http://127.0.0.1:{self.port}/minio/health/cluster").status == 200
+
+
+class Postgres(Server):
+    user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+    stop_signal = signal.SIGQUIT  # as a crash
+
+    def command(self):
+        initdb, data = Path(program("initdb")).resolve(), self.folder / "data"
+        if not data.exists():
+            if self.user:
+                shutil.chown(self.folder, self.user)
+            arguments = [initdb, data, "--username=tests", "--auth=trust", "--encoding=UTF8", "--no-sync"]
+            subprocess.run(arguments, user=self.user, cwd=self.folder, check=True, capture_output=True)
+        return [initdb.with_name("postgres"), "-D", data, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+
+    def ready(self):
+        psycopg.connect(self.url("postgres")).close()
+        return True
+
+    def url(self, database):
+        return f"postgresql://tests@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        """As settings."""
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {(name := f'test_{uuid.uuid4().hex}')}")
+        return {"database_url": self.url(name)}

@@ -1,0 +1,180 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import numpy as np
+import pytest
+import sqlalchemy as sa
+
+from endorank import errors
+from endorank.campaign.values import Plan
+from endorank.datasets.listing import Split
+from endorank.experiments import synthetic
+from endorank.labelling import queue
+from endorank.labelling.sheets import answers_csv, read_answers
+from endorank.labelling.values import Answer, Kind, Outcome, PoolImage, Verdict
+from endorank.settings import Settings
+from endorank.store import schema
+from support.pictures import TINY, captures, picture
+from support.raters import answer_all, fill_pool, keys_of
+from support.servers import free_port
+from support.service import Service
+
+PLAN = Plan(r=24, s=5, unit="pairs", recipe=TINY, test_pairs=6, validation_grades=4, repeat_share=0)
+LEFT, RIGHT = Answer(verdict=Verdict.LEFT_WORSE), Answer(verdict=Verdict.RIGHT_WORSE)
+
+
+@pytest.fixture
+def grades(any_service, drawn_data):
+    grades = fill_pool(any_service.admin, drawn_data)
+    any_service.admin.start_campaign(PLAN)
+    return grades
+
+
+def test_an_import_says_what_became_of_each_image(any_service):
+    noisy = synthetic.mucosa(1, 0) + np.random.default_rng(0).normal(0, 3, (1, 1, 3))
+    images = [picture(0), picture(0), synthetic.jpeg(noisy.clip(0, 255).astype(np.uint8))]
+    images += [synthetic.jpeg(synthetic.red_out(0)), b"junk", picture(1), picture(2)]
+
+    def outcomes():
+        sent = [PoolImage(image=image, patient_id="p") for image in images]
+        return [result.outcome for result in any_service.admin.import_frames(sent, max_per_patient=2)]
+
+    unwanted = ["already_there", "near_duplicate", "not_assessable", "rejected"]
+    assert outcomes() == ["added", *unwanted, "added", "over_patient_cap"]
+    assert outcomes() == ["already_there", *unwanted, "already_there", "over_patient_cap"]
+    assert len(list(any_service.platform.objects.names("v1/frames/"))) == 2
+
+
+def test_a_patient_keeps_one_split_and_a_pool_one_kind_of_image(service, drawn_data):
+    fill_pool(service.admin, drawn_data)
+    pool = service.admin.campaign().pool
+    assert (pool.patients, pool.training, pool.validation + pool.test) == (30, 84, 36)
+
+    moved = PoolImage(image=picture(900), patient_id="synthetic-0", split=Split.TEST)
+    assert "training split for good" in next(service.admin.import_frames([moved])).error
+    with pytest.raises(errors.InvalidInput, match="cannot mix"):
+        next(service.admin.import_frames([moved], plain_images=True))
+
+
+def test_a_stored_study_is_thinned_into_the_pool(service):
+    study = service.admin.stream_study("study", captures(12), patient_id="p")
+    results = service.admin.import_study("study", max_per_patient=3)
+    assert [result.key for result in results] == [study.curve.frames[index].key for index in (2, 6, 10)]
+    assert {result.outcome for result in results} == {Outcome.ADDED}
+
+
+def test_raters_at_once_never_get_the_same_question(any_service, grades):
+    raters = [any_service.client(f"rater-{number}", "rater") for number in range(3)]
+    with ThreadPoolExecutor(3) as threads:
+        answered = [id for ids in threads.map(lambda rater: answer_all(rater, grades), raters) for id in ids]
+    assert len(answered) == len(set(answered)) == 34
+    cost = any_service.admin.campaign().cost
+    assert (cost.answers, cost.training_pairs, cost.test_pairs, cost.grades, cost.seconds) == (
+        34,
+        24,
+        6,
+        4,
+        72,
+    )
+    trained_on = {key for pair in any_service.platform.answers.training_pairs() for key in pair[:2]}
+    assert trained_on <= set(any_service.platform.pool.members(Split.TRAINING).keys)
+
+
+def test_an_answer_counts_once_and_an_undo_is_a_new_record(any_service, grades):
+    rater = any_service.client("rater", "rater")
+    (question,) = rater.lease().questions
+    rater.answer(question.id, LEFT)
+    rater.answer(question.id, LEFT)
+    with pytest.raises(errors.Conflict, match="undo"):
+        rater.answer(question.id, RIGHT)
+    rater.undo(question.id)
+    rater.undo(question.id)
+    assert any_service.admin.export_answers() == []
+    assert rater.lease().questions == [question]
+    rater.answer(question.id, RIGHT)
+
+    (record,) = any_service.admin.export_answers()
+    assert ([record.left, record.right], record.answer, record.rater, record.round) == (
+        keys_of(question),
+        RIGHT,
+        "rater",
+        0,
+    )
+    with any_service.platform.database.read() as sql:
+        assert sql.scalars(sa.select(schema.answers.c.verdict).order_by("id")).all() == [
+            "left_worse",
+            None,
+            "right_worse",
+        ]
+    with pytest.raises(sa.exc.DBAPIError, match="append-only"), any_service.platform.database.write() as sql:
+        sql.execute(schema.answers.update().values(verdict="same"))
+
+
+def test_a_lease_runs_out_but_a_late_answer_is_kept(any_service, grades, monkeypatch):
+    slow, quick = any_service.client("slow", "rater"), any_service.client("quick", "rater")
+    monkeypatch.setattr(queue, "LEASE", timedelta(seconds=-1))
+    (question,) = slow.lease().questions
+    assert quick.lease().questions == [question]
+    quick.answer(question.id, LEFT)
+    slow.answer(question.id, RIGHT)
+    assert str(any_service.admin.campaign().agreement.between_raters) == "0% of 1"
+    answers = any_service.platform.answers
+    assert [pair.label for pair in answers.training_pairs() + answers.test_pairs()] == [0.5]
+
+
+def test_a_frame_that_cannot_be_judged_is_not_offered_again(any_service, grades):
+    rater = any_service.client("rater", "rater")
+    (question,) = rater.lease().questions
+    rater.answer(question.id, Answer(verdict=Verdict.CANNOT_JUDGE, side="right", reason="stool"))
+    answer_all(rater, grades)
+    refused = keys_of(question)[1]
+    assert [refused in (r.left, r.right) for r in any_service.admin.export_answers()].count(True) == 1
+    assert not any(refused in pair for pair in any_service.platform.answers.training_pairs())
+
+    rater.undo(question.id)
+    assert rater.lease().questions == [question]
+
+
+def test_repeats_measure_agreement_without_adding_pairs(service, drawn_data):
+    grades = fill_pool(service.admin, drawn_data)
+    service.admin.start_campaign(PLAN.changed(repeat_share=1))
+    answer_all(service.client("first", "rater"), grades)
+    answer_all(service.client("second", "rater"), grades)
+    standing = service.admin.campaign()
+    between, alone = standing.agreement.between_raters, standing.agreement.with_self
+    assert between.count == between.total > 0 < alone.count == alone.total
+    assert between.total + alone.total == standing.cost.training_pairs == 24
+
+
+def test_an_answer_must_fit_its_question(service, drawn_data):
+    fill_pool(service.admin, drawn_data)
+    service.admin.start_campaign(PLAN)
+    (pair,), (single,) = (service.admin.lease(kind).questions for kind in Kind)
+    with pytest.raises(errors.InvalidInput, match="a pair takes"):
+        service.admin.answer(pair.id, Answer(verdict=Verdict.GRADED, grade="1"))
+    with pytest.raises(errors.InvalidInput, match="0 to 3"):
+        service.admin.answer(single.id, Answer(verdict=Verdict.GRADED, grade="3-4"))
+    with pytest.raises(errors.NotFound):
+        service.admin.answer(pair.id + 1, LEFT)
+
+
+def test_answers_move_to_another_service_by_csv(any_service, grades, drawn_data, tmp_path):
+    rater = any_service.client("=HYPERLINK(1)", "rater")
+    (between,) = rater.lease(Kind.GRADE).questions
+    rater.answer(between.id, Answer(verdict=Verdict.GRADED, grade="1-2"))
+    answer_all(rater, grades)
+
+    with Service(Settings(home=tmp_path / "other", port=free_port())) as other:
+        for kind in Kind:
+            records, file = any_service.admin.export_answers(kind), tmp_path / f"{kind}.csv"
+            file.write_text(answers_csv(records, kind))
+            assert ",=" not in file.read_text()
+            read = read_answers(file, kind, key_of=None)
+            if kind is Kind.PAIR:
+                with pytest.raises(errors.InvalidInput, match="not in the pool"):
+                    other.admin.import_answers(read)
+                fill_pool(other.admin, drawn_data)
+            assert (other.admin.import_answers(read), other.admin.import_answers(read)) == (len(records), 0)
+            assert any_service.admin.import_answers(read) == 0
+            assert other.admin.export_answers(kind) == [record.changed(round=None) for record in records]
+        assert other.platform.answers.training_pairs() == any_service.platform.answers.training_pairs()
