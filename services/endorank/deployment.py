@@ -14,6 +14,7 @@ from endorank.platform.deployment import CampaignDeployment
 from endorank.scoring.deployment import ScoringDeployment
 from endorank.selection.deployment import SelectionDeployment
 from endorank.training.deployment import TrainingDeployment
+from endorank.web.deployment import WebDeployment
 
 _OPTIONS: dict[str, Any] = {
     # Replicas that held a small machine's CPUs would keep Ray Train waiting forever.
@@ -30,7 +31,8 @@ def _bound(deployment: Any, *arguments: object) -> serve.Application:
 
 
 parts = [_bound(part) for part in (ScoringDeployment, SelectionDeployment, TrainingDeployment)]
-application = _bound(CampaignDeployment, *parts, _bound(GatewayDeployment, *parts))
+doors = [_bound(door, *parts) for door in (GatewayDeployment, WebDeployment)]
+application = _bound(CampaignDeployment, *parts, *doors)
 
 
 @contextmanager
@@ -46,6 +48,7 @@ def running() -> Iterator[None]:
         yield
     finally:
         # Serve stops all replicas at once, but open streams need scoring until they have drained.
-        with suppress(Unavailable):
-            call(serve.get_deployment_handle("gateway", "endorank").drain)
+        for door in ("gateway", "web"):
+            with suppress(Unavailable):
+                call(serve.get_deployment_handle(door, "endorank").drain)
         serve.delete("endorank")

@@ -50,7 +50,7 @@ class Users:
 
     def authenticate(self, token: str) -> User:
         with self._database.read() as sql:
-            row = sql.execute(users.select().where(users.c.token_hash == _hash(token))).first()
+            row = sql.execute(users.select().where(users.c.token_hash == secret_hash(token))).first()
         if row is None:
             raise Unauthenticated("the token is unknown or revoked" if token else "the call needs a token")
         return User(name=row.name, role=row.role)
@@ -60,11 +60,11 @@ def _new_token() -> str:
     return f"er_{secrets.token_urlsafe(32)}"
 
 
-def _hash(token: str) -> str:
-    """Tokens are random and long, so a fast hash is enough."""
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+def secret_hash(secret: str) -> str:
+    """Secrets are random and long, so a fast hash is enough."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def _insert(sql: sa.Connection, user: User, token: str, by: str) -> None:
-    sql.execute(users.insert().values(name=user.name, role=user.role, token_hash=_hash(token)))
+    sql.execute(users.insert().values(name=user.name, role=user.role, token_hash=secret_hash(token)))
     record(sql, by, f"added {user.role}", user.name)

@@ -1,7 +1,9 @@
 """endorank users, endorank audit and endorank delete-patient."""
 
 import getpass
+import shlex
 import sys
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option, Typer, confirm
@@ -27,11 +29,28 @@ def add(name: str, role: Annotated[Literal["system", "rater", "viewer", "admin"]
     from endorank.access.roles import User
 
     say(_users().add(User(name=name, role=role), _operator()))
+    note(
+        f"The token also signs in to the pages. For a link that does, run: endorank users link {shlex.quote(name)}"
+    )
+
+
+@users.command()
+def link(
+    name: str, hours: Annotated[int, Option(min=1, max=24 * 30, help="Until the link expires.")] = 24
+) -> None:
+    """Print a link that signs this user in to the pages, once."""
+    from endorank.access.sessions import Sessions
+    from endorank.settings import Settings
+    from endorank.store.database import Database
+    from endorank.web.links import sign_in_link
+
+    settings = Settings()
+    say(sign_in_link(settings, Sessions(Database(settings)).link(name, timedelta(hours=hours), _operator())))
 
 
 @users.command()
 def revoke(name: str) -> None:
-    """Refuse this user's token from now on."""
+    """Refuse this user's token from now on, and end their sessions and links."""
     _users().revoke(name, _operator())
     note(f"Revoked {name}.")
 

@@ -1,17 +1,26 @@
 """endorank demo."""
 
 import os
+import signal
 import socket
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
 from endorank.cli.console import say
 from endorank.cli.curves import show_curve, stored_pixels_of
 from endorank.cli.options import Changes, changes_of
-from endorank.cli.serve import prepare_service, services
+from endorank.cli.serve import admin_link, prepare_service, services
 from endorank.cli.train import prepare, report, scratch_settings, train_job
+
+if TYPE_CHECKING:
+    from endorank.datasets.dataset import Dataset
+    from endorank.settings import Settings
+    from endorank.training.recipe import Recipe
 
 app = Typer()
 
@@ -27,8 +36,12 @@ def demo(
         "endorank-demo"
     ),
     changes: Changes = None,
+    stay: Annotated[
+        bool | None,
+        Option("--stay/--no-stay", help="Keep the pages open until Ctrl-C. [default: in a terminal]"),
+    ] = None,
 ) -> None:
-    """Train a small model, start the services, stream a study and show its curve."""
+    """Train a small model, start the services, stream a study, show its curve and open the pages."""
     from endorank.client import Capture, Client
     from endorank.cluster.start import ray_cluster
     from endorank.datasets.listing import Split
@@ -44,7 +57,11 @@ def demo(
     # The demo is a service of its own, and must not touch a configured one.
     for name in Settings.model_fields.keys() - {"weights", "masks"}:
         os.environ.pop(f"ENDORANK_{name.upper()}", None)
-    os.environ["ENDORANK_PORT"] = str(_free_port())
+    with socket.create_server(("127.0.0.1", 0)) as grpc, socket.create_server(("127.0.0.1", 0)) as web:
+        os.environ.update(
+            ENDORANK_PORT=str(grpc.getsockname()[1]), ENDORANK_WEB_PORT=str(web.getsockname()[1])
+        )
+    in_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     recipe = Recipe(epochs=10, min_steps=0).changed(**changes_of(changes))
     with scratch_settings() as settings:
         if data is None:
@@ -78,8 +95,38 @@ def demo(
                 title = "Held-out frames" if data else "Synthetic study"
                 study = client.stream_study(title, captures)
                 show_curve(study.curve, {}, stored_pixels_of(client, title), False, out, title)
+                if in_terminal if stay is None else stay:
+                    _start_campaign(dataset, recipe, settings)
+                    _invite(settings, title, open_browser=in_terminal)
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+def _start_campaign(dataset: "Dataset", recipe: "Recipe", settings: "Settings") -> None:
+    """So short that one person can answer a round in a few minutes."""
+    from endorank.access.users import FIRST_ADMIN
+    from endorank.campaign.values import Plan, Unit
+    from endorank.labelling.pool import Member, patient_digest
+    from endorank.platform import Platform
+
+    platform = Platform.in_process(settings)
+    members = [
+        Member(sample.key, sample.fingerprint, patient_digest(sample.group), split)
+        for split, samples in dataset.samples.items()
+        for sample in samples
+    ]
+    platform.pool.add(members, dataset.plain, cap=None, by=FIRST_ADMIN.name)
+    plan = Plan(r=30, s=15, unit=Unit.PAIRS, recipe=recipe, test_pairs=15, validation_grades=12)
+    platform.campaign.start(plan, FIRST_ADMIN.name)
+
+
+def _invite(settings: "Settings", study_id: str, open_browser: bool) -> None:
+    from endorank.web.links import study_path
+
+    with suppress(KeyboardInterrupt):
+        say(f"See the curve, and compare pairs yourself: {admin_link(settings, study_path(study_id))}")
+        say("Ctrl-C ends the demo, and deletes its studies and answers.")
+        if open_browser:
+            # Through a process that ends at once, or the browser would be stopped along with Ray's processes.
+            command = [sys.executable, "-m", "webbrowser", admin_link(settings, study_path(study_id))]
+            quiet = subprocess.DEVNULL
+            subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+        signal.pause()

@@ -4,14 +4,16 @@ import os
 import signal
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
-from endorank.cli.console import fail, note, say
+from endorank.cli.console import note, say
 from endorank.cli.options import Cluster
+from endorank.errors import NotFound, NotReady
 
 if TYPE_CHECKING:
     from endorank.ranker.model import Model
@@ -28,6 +30,9 @@ def serve(
     port: Annotated[
         int | None, Option(min=1, max=65535, help="Of the gRPC gateway. [default: 50051]")
     ] = None,
+    web_port: Annotated[
+        int | None, Option(min=1, max=65535, help="Of the pages. [default: 8050, or any free port]")
+    ] = None,
     cluster: Cluster = None,
 ) -> None:
     """Run the services until Ctrl-C."""
@@ -35,26 +40,56 @@ def serve(
     from endorank.ranker.model import Model
     from endorank.settings import Settings
 
-    if port:
-        os.environ["ENDORANK_PORT"] = str(port)  # the replicas read their settings there
+    for name, number in (("ENDORANK_PORT", port), ("ENDORANK_WEB_PORT", web_port)):
+        if number:
+            os.environ[name] = str(number)  # the replicas read their settings there
     settings, given = Settings(), Model.read(model) if model else None
     if not cluster:
-        check_port(settings)
+        settings = with_usable_ports(settings)
     prepare_service(settings, given)
     with suppress(KeyboardInterrupt), ray_cluster(settings, cluster, show_logs=True), services(settings):
+        with suppress(NotFound):  # the first admin may have been revoked
+            say(f"Sign in to the pages as admin, once and within an hour: {admin_link(settings)}")
         signal.pause()
 
 
-def check_port(settings: "Settings") -> None:
+def with_usable_ports(settings: "Settings") -> "Settings":
     """Before Ray starts, which takes a while and buries the cause."""
     settings.check_exposure()
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    web_port_chosen = "web_port" in settings.model_fields_set or settings.web_url
+    with _listen(settings.host, settings.port, "--port"):  # held, so that the two ports differ
+        try:
+            _listen(settings.host, settings.web_port, "--web-port").close()
+        except NotReady:
+            if web_port_chosen:
+                raise
+            with _listen(settings.host, 0, "--web-port") as probe:
+                os.environ["ENDORANK_WEB_PORT"] = str(free := probe.getsockname()[1])
+            note(
+                f"Port {settings.web_port} is taken. To make links to these pages, set ENDORANK_WEB_PORT={free}."
+            )
+            return settings.model_copy(update={"web_port": free})
+    return settings
+
+
+def _listen(host: str, port: int, option: str) -> socket.socket:
     try:
-        socket.create_server((settings.host, settings.port), family=family).close()
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        fail(
-            f"cannot listen on port {settings.port}: {os.strerror(error.errno or 0)}; choose another with --port"
-        )
+        raise NotReady(
+            f"cannot listen on port {port}: {os.strerror(error.errno or 0)}; choose another with {option}"
+        ) from None
+
+
+def admin_link(settings: "Settings", path: str = "/") -> str:
+    from endorank.access.sessions import Sessions
+    from endorank.access.users import FIRST_ADMIN
+    from endorank.store.database import Database
+    from endorank.web.links import sign_in_link
+
+    with closing(Database(settings)) as database:
+        secret = Sessions(database).link(FIRST_ADMIN.name, timedelta(hours=1), by=FIRST_ADMIN.name)
+    return sign_in_link(settings, secret, path)
 
 
 def prepare_service(settings: "Settings", model: "Model | None") -> None:
@@ -76,11 +111,12 @@ def prepare_service(settings: "Settings", model: "Model | None") -> None:
 def services(settings: "Settings") -> Iterator[None]:
     from endorank.deployment import running
     from endorank.settings import address
+    from endorank.web.links import pages_url
 
     note("Starting the services...")
     with running():
         say(
-            f"gRPC is served on {address(settings.host, settings.port)}. "
+            f"gRPC is served on {address(settings.host, settings.port)}, and the pages on {pages_url(settings)}. "
             f"The admin's token is in {settings.admin_token_file}."
         )
         try:

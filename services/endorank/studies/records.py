@@ -94,7 +94,12 @@ class StudyRecords:
         self._viewed(viewer, "viewed study", study_id)
         return _info(study._mapping), rows
 
-    def frame_key(self, study_id: str, index: int, viewer: str) -> str:
+    def info(self, study_id: str) -> StudyInfo:
+        """What a listing shows of the study."""
+        with self._database.read() as sql:
+            return _info(_find(sql, study_id)._mapping)
+
+    def frame_key(self, study_id: str, index: int, viewer: str | None) -> str:
         with self._database.read() as sql:
             number = _find(sql, study_id).id
             key = sql.scalar(

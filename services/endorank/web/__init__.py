@@ -1,0 +1,1 @@
+"""The pages for doctors: a door that translates HTTP into the platform's operations."""

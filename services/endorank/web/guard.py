@@ -1,0 +1,136 @@
+"""Stands before every request: checks its origin, session, role and size, and explains failures."""
+
+import logging
+import time
+import uuid
+from urllib.parse import urlsplit
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from endorank import errors
+from endorank.access.roles import Permission
+from endorank.access.sessions import Sessions
+from endorank.settings import Settings
+from endorank.telemetry import request_id
+from endorank.web.links import pages_url, with_query
+from endorank.web.rendering import page, sentence, visitor
+
+log = logging.getLogger(__name__)
+
+MAX_UPLOAD_BYTES = 256 * 2**20
+MAX_OTHER_BYTES = 16 * 2**10
+
+# By the first part of the path, after any /api. Whatever is not listed is for admins; None is for any user.
+_OPEN = {"healthz", "static", "sign-in"}
+_NEEDS: dict[str, Permission | None] = {
+    "": None,
+    "sign-out": None,
+    "compare": Permission.LABEL,
+    "grade": Permission.LABEL,
+    "questions": Permission.LABEL,
+    "studies": Permission.READ,
+    "change": Permission.READ,
+    "upload": Permission.SEND,
+}
+_STATUSES = {
+    errors.InvalidInput: 400,
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.NotReady: 409,
+    errors.Overloaded: 503,
+    errors.Unavailable: 503,
+    errors.TimedOut: 504,
+}
+_HEADERS = {
+    "content-security-policy": "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; "
+    "frame-ancestors 'none'",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+}
+
+
+def cookie_name(settings: Settings) -> str:
+    """Cookies ignore ports, so two services on one machine need two names."""
+    return f"{'__Host-' if is_secure(settings) else ''}endorank-{settings.web_port}"
+
+
+def is_secure(settings: Settings) -> bool:
+    return bool(settings.tls_cert) or pages_url(settings).startswith("https:")
+
+
+def refusal(request: Request, status: int, message: str) -> Response:
+    if request.scope["path"].startswith("/api/"):
+        return JSONResponse({"error": sentence(message)}, status)
+    if status == 401:
+        path, query = request.scope["raw_path"], request.scope["query_string"]
+        return RedirectResponse(with_query("/sign-in", next=path + b"?" + query if query else path), 303)
+    return page("error", status=status, message=message)
+
+
+class Guard:
+    """Middleware, since FastAPI reads a request's body before it runs any dependency."""
+
+    def __init__(self, app: ASGIApp, sessions: Sessions, settings: Settings) -> None:
+        self._app, self._sessions = app, sessions
+        self._cookie, self._public_host = cookie_name(settings), urlsplit(pages_url(settings)).netloc
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, began, status = Request(scope), time.monotonic(), 0
+        area = scope["path"].removeprefix("/api/").removeprefix("/").partition("/")[0]
+        request_id.set(reference := uuid.uuid4().hex[:12])
+        visitor.set(None)
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status, caching = message["status"], "no-cache" if area == "static" else "no-store"
+                MutableHeaders(scope=message).update(
+                    _HEADERS | {"cache-control": caching, "request-id": reference}
+                )
+            await send(message)
+
+        try:
+            if request.method not in ("GET", "HEAD"):
+                self._check_origin(request)
+            if area not in _OPEN:
+                await self._admit(request, _NEEDS.get(area, Permission.MANAGE))
+            _check_size(request, MAX_UPLOAD_BYTES if area == "upload" else MAX_OTHER_BYTES)
+            await self._app(scope, receive, send_with_headers)
+        except errors.EndorankError as error:
+            await refusal(request, _STATUSES[type(error)], str(error))(scope, receive, send_with_headers)
+        except Exception:
+            log.exception("a request failed")
+            message = f"internal error; the service's log has it as request {reference}"
+            if not status:
+                await refusal(request, 500, message)(scope, receive, send_with_headers)
+        finally:
+            fields = {"status": status, "seconds": round(time.monotonic() - began, 3)}
+            log.info(getattr(scope.get("route"), "name", "request"), extra={"fields": fields})
+
+    def _check_origin(self, request: Request) -> None:
+        """Browsers name the origin of every write, and no page can forge it."""
+        host = request.headers.get("origin", "").partition("://")[2]
+        if not host or host not in (request.headers.get("host"), self._public_host):
+            raise errors.Forbidden("the request did not come from one of these pages")
+
+    async def _admit(self, request: Request, permission: Permission | None) -> None:
+        found = await run_in_threadpool(self._sessions.visitor, request.cookies.get(self._cookie, ""))
+        # On a shared computer, a page left open must not act for whoever signed in next.
+        if request.headers.get("endorank-visitor", found.tag) != found.tag:
+            raise errors.Unauthenticated("someone else has signed in on this browser")
+        visitor.set(found)
+        if permission:
+            found.user.require(permission)
+
+
+def _check_size(request: Request, limit: int) -> None:
+    """The server reads no further than the stated length."""
+    if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > limit:
+        raise errors.InvalidInput(f"a request must state its length, which can be {limit:,} bytes at most")

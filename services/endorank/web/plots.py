@@ -1,0 +1,45 @@
+"""A study in the form that the browser draws: a column for each field, and the text around the chart."""
+
+from collections import Counter
+
+from endorank.frames.quality import Flaw
+from endorank.studies.study import FrameResult, Study
+from endorank.web.rendering import fragment
+
+_REASONS = {Flaw.DARK: "Too dark", Flaw.BLOWN_OUT: "Glare", Flaw.BLURRED: "Blurred", Flaw.RED_OUT: "Red-out"}
+
+
+def plot(study: Study) -> dict[str, object]:
+    curve, frames = study.curve, study.curve.frames
+    if timed := bool(frames) and all(frame.time_seconds is not None for frame in frames):
+        frames = sorted(frames, key=lambda frame: frame.time_seconds or 0.0)
+    gaps = [_gap(frame) for frame in frames]
+    by_index = {frame.index: frame for frame in frames}
+    return {
+        "id": study.info.study_id,
+        "complete": study.info.complete,
+        "timed": timed,
+        "index": [frame.index for frame in frames],
+        "x": [frame.time_seconds if timed else frame.index for frame in frames],
+        # A flawed frame has a score too, but one that means nothing.
+        "score": [frame.score if frame.assessable else None for frame in frames],
+        "uncertainty": [frame.uncertainty for frame in frames],
+        "smoothed": [frame.smoothed for frame in frames],
+        "grade": [frame.grade for frame in frames],
+        "gap": gaps,
+        "errors": {frame.index: frame.error for frame in frames if frame.error},
+        "worst": curve.summary.worst_frames,
+        "levels": curve.grade_levels,
+        "cuts": curve.grade_cuts,
+        "html": {
+            "summary": fragment("curve_summary", info=study.info, curve=curve),
+            "worst": fragment(
+                "curve_worst", info=study.info, frames=[by_index[at] for at in curve.summary.worst_frames]
+            ),
+            "details": fragment("curve_details", curve=curve, gaps=Counter(filter(None, gaps)).most_common()),
+        },
+    }
+
+
+def _gap(frame: FrameResult) -> str | None:
+    return _REASONS[frame.flaw] if frame.flaw else None if frame.assessable else "Unreadable"

@@ -1,0 +1,140 @@
+// Draws a plot as SVG, with at most one point for each column of pixels.
+
+const MARGIN = { left: 52, right: 14, top: 14, bottom: 42 };
+const GRADE_LABELS_WIDTH = 50;
+
+export function clock(seconds, decimals = 0) {
+  const rounded = Number(seconds.toFixed(decimals));
+  return `${Math.floor(rounded / 60)}:${(rounded % 60).toFixed(decimals).padStart(decimals ? decimals + 3 : 2, "0")}`;
+}
+
+// The scores that the vertical axis must span, so that several plots can share it.
+export function scoreRange(plots) {
+  let [low, high] = [Infinity, -Infinity];
+  const span = (middle, reach) => ([low, high] = [Math.min(low, middle - reach), Math.max(high, middle + reach)]);
+  for (const plot of plots) {
+    plot.cuts.forEach((cut) => span(cut, 0.5));
+    plot.score.forEach((score, at) => score === null || span(score, plot.uncertainty[at]));
+  }
+  if (low > high) return [-1, 1];
+  const room = 0.1 * (high - low) || 1;
+  return [low - room / 2, high + room];
+}
+
+// Returns the function from a place in the study to pixels.
+export function draw(svg, plot, [low, high]) {
+  const { width, height } = svg.getBoundingClientRect();
+  const [left, top, bottom] = [MARGIN.left, MARGIN.top, height - MARGIN.bottom];
+  const right = width - MARGIN.right - (plot.cuts.length ? GRADE_LABELS_WIDTH : 0);
+  const [first, last] = [plot.x[0] ?? 0, plot.x.at(-1) ?? 0];
+  const toX = (x) => left + 10 + (right - left - 20) * (last > first ? (x - first) / (last - first) : 0.5);
+  const toY = (score) => bottom - ((bottom - top) * (score - low)) / (high - low);
+  const add = (tag, attributes, text = "") => {
+    const element = svg.appendChild(document.createElementNS(svg.namespaceURI, tag));
+    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+    element.textContent = text;
+  };
+  const label = (text, x, y, style = "", turn = 0) =>
+    add("text", { class: style, transform: `translate(${x} ${y}) rotate(${turn})` }, text);
+  const rule = (y, style) => add("path", { class: style, d: `M${left} ${y}H${right}` });
+
+  svg.replaceChildren();
+  svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
+  for (const score of ticks(low, high, 6)) {
+    rule(toY(score), "grid");
+    label(score, left - 8, toY(score), "end");
+  }
+  for (const x of ticks(first, last, Math.min(width / 90, last - first), plot.timed)) {
+    label(plot.timed ? clock(x) : x.toLocaleString("en"), toX(x), bottom + 14);
+  }
+  label(plot.timed ? "Time (min:s)" : "Capture order", (left + right) / 2, height - 8);
+  label("Score", 10, (top + bottom) / 2, "", -90);
+
+  const shapes = { gap: "", band: "", dots: "", line: "" };
+  const reasons = [];
+  for (const run of runs(columns(plot, toX), left, right)) {
+    if (run.columns[0].scored.length) {
+      trace(run.columns, plot, toY, shapes);
+    } else {
+      shapes.gap += `M${run.from} ${top}H${run.to}V${bottom}H${run.from}z`;
+      const reason = commonest(run.columns.flatMap((column) => column.gaps));
+      if (run.to - run.from >= 12) reasons.push([reason, (run.from + run.to) / 2]);
+    }
+  }
+  for (const [style, d] of Object.entries(shapes)) add("path", { class: style, d });
+  for (const [reason, x] of reasons) label(reason, x, top + 6, "end", -90);
+
+  const edges = [high, ...plot.cuts.toReversed(), low].map(toY).reverse();
+  plot.cuts.forEach((cut) => rule(toY(cut), "cut"));
+  plot.levels.forEach((level, at) => label(`Grade ${level}`, right + 8, (edges[at] + edges[at + 1]) / 2, "start"));
+  plot.worst.forEach((index, rank) => {
+    const at = plot.index.indexOf(index);
+    const [cx, cy] = [toX(plot.x[at]), toY(plot.score[at]) - 14];
+    add("circle", { class: "rank", cx, cy, r: 8 });
+    label(rank + 1, cx, cy, "rank");
+  });
+  return toX;
+}
+
+function columns(plot, toX) {
+  const found = [];
+  plot.x.forEach((place, at) => {
+    const x = Math.round(toX(place));
+    if (found.at(-1)?.x !== x) found.push({ x, scored: [], gaps: [] });
+    if (plot.gap[at]) found.at(-1).gaps.push(plot.gap[at]);
+    else found.at(-1).scored.push(at);
+  });
+  return found;
+}
+
+// Neighbouring columns that all have a score, or all lack one.
+function runs(columns, left, right) {
+  const found = [];
+  columns.forEach((column, at) => {
+    const before = columns[at - 1];
+    if (!before || !before.scored.length !== !column.scored.length) {
+      const from = before ? (before.x + column.x) / 2 : left;
+      if (before) found.at(-1).to = from;
+      found.push({ from, to: right, columns: [] });
+    }
+    found.at(-1).columns.push(column);
+  });
+  return found;
+}
+
+// Where frames share a column, the line and the dots keep their extremes, and the band is their mean.
+function trace(columns, plot, toY, shapes) {
+  const [line, upper, lower] = [[], [], []];
+  for (const { x, scored } of columns) {
+    const point = (score, shift = 0) => `${x + shift} ${toY(score).toFixed(1)}`;
+    const extremes = (values) => {
+      const sorted = scored.map((at) => values[at]).sort((a, b) => a - b);
+      return [...new Set([sorted[0], sorted.at(-1)])];
+    };
+    const mean = (values) => scored.reduce((sum, at) => sum + values[at], 0) / scored.length;
+    const [score, reach] = [mean(plot.score), mean(plot.uncertainty)];
+    line.push(...extremes(plot.smoothed).map((value) => point(value)));
+    for (const value of extremes(plot.score)) shapes.dots += `M${point(value)}h0`;
+    for (const shift of columns.length > 1 ? [0] : [-1.5, 1.5]) {
+      upper.push(point(score + reach, shift));
+      lower.push(point(score - reach, shift));
+    }
+  }
+  shapes.line += `M${line.join("L")}h0`;
+  shapes.band += `M${[...upper, ...lower.reverse()].join("L")}z`;
+}
+
+function ticks(from, to, most, timed = false) {
+  const least = (to - from) / most || 1;
+  const decimal = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(least)));
+  const step = [...(timed ? [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800] : []), ...decimal].find((x) => x >= least);
+  const first = Math.ceil(from / step);
+  const length = Math.min(Math.floor(to / step) - first + 1, 50);
+  return Array.from({ length }, (_, at) => Number(((first + at) * step).toPrecision(12)));
+}
+
+function commonest(words) {
+  const counts = new Map();
+  for (const word of words) counts.set(word, (counts.get(word) ?? 0) + 1);
+  return [...counts].sort((a, b) => b[1] - a[1])[0][0];
+}

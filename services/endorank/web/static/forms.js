@@ -1,0 +1,41 @@
+// Sends forms in the background, so that a refusal is shown beside what was typed.
+
+import { call, clearWarning, Failure, warn } from "./service.js";
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (form.method !== "post") return;
+  event.preventDefault();
+  if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  const button = form.querySelector("button");
+  const label = button.textContent;
+  form.ariaBusy = "true";
+  button.textContent = form.dataset.busy ?? label;
+  clearWarning();
+  try {
+    const answer = await send(form, new FormData(form));
+    if (answer?.location) location.assign(answer.location);
+  } catch (failure) {
+    warn(failure, failure.status ? "" : "Check the network, then try again.");
+  }
+  form.ariaBusy = null;
+  button.textContent = label;
+  document.dispatchEvent(new Event("sent"));
+});
+
+async function send(form, body) {
+  const bytes = [...body.values()].reduce((sum, value) => sum + (value.size ?? 0), 0);
+  if (bytes > Number(form.dataset.maxBytes)) {
+    throw new Failure("These images are too large for one upload; send them with endorank score.", 413);
+  }
+  try {
+    return await call(form.action, { method: "POST", body });
+  } catch (failure) {
+    // Where the command line offers --force, a page asks.
+    const objection = failure.message.match(/^(.*);[^;]*--force/)?.[1];
+    if (!objection || failure.status !== 409) throw failure;
+    if (!confirm(`${objection}. Go on anyway?`)) return;
+    body.set("force", "true");
+    return send(form, body);
+  }
+}

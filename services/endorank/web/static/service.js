@@ -1,0 +1,54 @@
+// Calls to the service, and the one place where a page says that something went wrong.
+
+export const visitor = document.body.dataset.visitor;
+
+export class Failure extends Error {
+  constructor(message, status = 0) {
+    super(message);
+    this.status = status;
+  }
+
+  // Whether the same request may succeed later, be it after signing in again.
+  get passing() {
+    return [0, 401, 403, 408, 429].includes(this.status) || this.status >= 500;
+  }
+}
+
+export async function call(path, { headers, ...options } = {}) {
+  let response, text;
+  try {
+    response = await fetch(path, { ...options, headers: { ...headers, "endorank-visitor": visitor } });
+    text = await response.text();
+  } catch {
+    throw new Failure("The connection is lost.");
+  }
+  if (response.redirected) throw new Failure("You are signed out.", 401);
+  const body = response.headers.get("content-type") === "application/json" ? JSON.parse(text) : text;
+  if (!response.ok) throw new Failure(body.error ?? "The service is not available.", response.status);
+  return body;
+}
+
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+const banner = document.querySelector("#alert");
+let shown;
+
+export function warn(failure, advice = "") {
+  const text = `${failure.message} ${advice}`;
+  if (shown?.text !== text) banner.textContent = text; // or a screen reader repeats it at every retry
+  if (shown?.text !== text && failure.status === 401 && visitor) {
+    const href = `/sign-in?${new URLSearchParams({ next: location.pathname + location.search })}`;
+    banner.append(" ", Object.assign(document.createElement("a"), { href, textContent: "Sign in again" }));
+  }
+  shown = { text, passing: failure.passing };
+}
+
+export function clearWarning() {
+  banner.textContent = "";
+  shown = undefined;
+}
+
+// A refusal stays until the user does something else.
+export function recovered() {
+  if (shown?.passing) clearWarning();
+}

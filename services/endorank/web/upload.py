@@ -1,0 +1,43 @@
+"""A new study from still images."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Response, UploadFile
+from natsort import natsorted, ns
+
+from endorank.batches import batched
+from endorank.frames.decoding import MAX_BYTES
+from endorank.platform import Platform
+from endorank.studies.rows import FRAMES_PER_CALL
+from endorank.studies.study import Capture, Start
+from endorank.values import Name
+from endorank.web.guard import MAX_UPLOAD_BYTES
+from endorank.web.links import study_path
+from endorank.web.rendering import current_user, page
+
+
+def routes(platform: Platform) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/upload")
+    def upload_page() -> Response:
+        return page("upload", max_bytes=MAX_UPLOAD_BYTES)
+
+    @router.post("/api/upload")
+    def upload(
+        images: list[UploadFile],
+        study_id: Annotated[Name, Form()],
+        patient_id: Annotated[Name | None, Form()] = None,
+        day: Annotated[int | None, Form()] = None,
+    ) -> dict[str, str]:
+        """File names give the order, and are then forgotten. Sending the same files again resumes."""
+        intake = platform.studies.open(
+            Start(study_id=study_id, patient_id=patient_id, day=day), current_user().name
+        )
+        ordered = natsorted(images, key=lambda image: image.filename or "", alg=ns.IGNORECASE | ns.PATH)
+        for batch in batched(enumerate(ordered), FRAMES_PER_CALL):
+            intake.add([Capture(index=at, image=image.file.read(MAX_BYTES + 1)) for at, image in batch])
+        intake.finish(len(ordered))
+        return {"location": study_path(study_id)}
+
+    return router
