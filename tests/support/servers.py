@@ -55,7 +55,7 @@ class Server:
 
     def __exit__(self, *_):
         self.stop()
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def start(self):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -117,3 +117,27 @@ class Postgres(Server):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {(name := f'test_{uuid.uuid4().hex}')}")
         return {"database_url": self.url(name)}
+
+
+class Seaweed(S3Server):
+    def command(self):
+        self.environment |= {"AWS_ACCESS_KEY_ID": self.ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": self.SECRET_KEY}
+        ports = [
+            f"-{part}.port{kind}={free_port()}"
+            for part in ("master", "volume", "filer")
+            for kind in ("", ".grpc")
+        ]
+        ports += [f"-s3.port={self.port}", f"-s3.port.grpc={free_port()}"]
+        local = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", f"-dir={self.folder}"]
+        return [
+            program("weed"),
+            "server",
+            "-s3",
+            "-volume.max=500",
+            "-master.volumeSizeLimitMB=16",
+            *local,
+            *ports,
+        ]
+
+    def ready(self):
+        return urllib.request.urlopen(f"http://127.0.0.1:{self.port}/status").status == 200

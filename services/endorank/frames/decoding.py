@@ -3,6 +3,7 @@
 import io
 from typing import TypeAlias
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -28,6 +29,8 @@ def open_image(data: bytes, at_least: int) -> Image.Image:
         # A camera's JPEG (MPO) may carry previews; in the other formats more pages are more frames.
         if image.format != "MPO" and getattr(image, "is_animated", False):
             raise InvalidInput("the file holds several images; save each as a file of its own")
+        if _is_deep_colour(image):
+            return _decode_deep_colour(data)
         image.draft(None, (at_least, at_least))
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
@@ -38,6 +41,22 @@ def open_image(data: bytes, at_least: int) -> Image.Image:
     except Exception as error:  # Pillow's decoders raise many types for a damaged file
         raise InvalidInput(f"the image cannot be decoded: {error}") from None
     return image
+
+
+def _is_deep_colour(image: Image.Image) -> bool:
+    return (
+        image.mode == "RGB"
+        and any(";16" in str(tile[3]) for tile in getattr(image, "tile", ()))
+        and image.format != "BMP"
+    )
+
+
+def _decode_deep_colour(data: bytes) -> Image.Image:
+    """Pillow keeps only the high byte, which leaves a 12-bit picture black."""
+    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
+    if samples is None:
+        raise InvalidInput("the image cannot be decoded")
+    return Image.fromarray(to_eight_bits(samples))
 
 
 def check_size(width: int, height: int) -> None:

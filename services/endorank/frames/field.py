@@ -29,5 +29,8 @@ def _margin_colour(pixels: Pixels) -> np.ndarray:
     border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])[::4].astype(np.int16)
     colour = np.median(border, axis=0)
     flat = (np.abs(border - colour).max(axis=1) <= CONTRAST // 2).mean() > 0.7
-    reddish, glare = colour[0] > colour[1:].max() + 4, colour.min() > 200
-    return colour if flat and not reddish and not glare and colour.max() > CONTRAST // 2 else np.zeros(3)
+    reddish = colour[0] > colour[1:].max() + 4
+    # Glare in the middle too means that the whole picture is blown out, not that it has a white margin.
+    middle = pixels[len(pixels) // 3 : -len(pixels) // 3 : 4, ::4]
+    blown_out = colour.min() > 200 and middle.size and (middle.min(axis=2) > 200).mean() > 0.8
+    return colour if flat and not reddish and not blown_out and colour.max() > CONTRAST // 2 else np.zeros(3)

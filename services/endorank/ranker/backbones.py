@@ -10,8 +10,10 @@ from torch import Tensor, nn
 
 from endorank.ranker.card import DINOV2_PATCH, Network
 
-NewDropout = Callable[[], nn.Module]
+NewDropout = Callable[[float], nn.Module]
 Weights = dict[str, Tensor]
+
+_OUT_OF_SIGHT = 1e3  # finite, so that a pass that drops every patch sees them all
 
 
 def _untrained(network: Network, **shape: Any) -> Any:
@@ -28,7 +30,10 @@ class Dinov2(nn.Module):
         self.vit = _untrained(network, img_size=network.side, depth=network.depth)
         self.width: int = self.vit.embed_dim
         self.grid = [network.side // DINOV2_PATCH] * 2
-        self.drop_attended, self.drop_input, self.drop_hidden = new_dropout(), new_dropout(), new_dropout()
+        self.drop_patches = new_dropout(network.patch_dropout)
+        self.drop_attended, self.drop_input, self.drop_hidden = (
+            new_dropout(network.dropout) for _ in range(3)
+        )
         self.vit.requires_grad_(False)
         self.vit.blocks[network.depth - network.trained_blocks :].requires_grad_(True)
         self.vit.norm.requires_grad_(True)
@@ -39,8 +44,10 @@ class Dinov2(nn.Module):
             {name: weights[name] for name in self.vit.state_dict()} | {"pos_embed": positions}
         )
 
-    def trunk(self, images: Tensor, patch_share: float) -> Tensor:
-        """[B, 3, side, side] to [B, 2, width]: the class token, and what it attends to in the last block."""
+    def trunk(self, images: Tensor, patch_share: float) -> list[Tensor]:
+        """[B, 3, side, side] to the class token [B, width], and the last block's attention from it:
+        logits [B, heads, 1, tokens] and values [B, heads, tokens, width / heads].
+        """
         patches = self.vit.patch_embed(images) + self.vit.pos_embed[:, 1:]
         if patch_share < 1:
             order = torch.rand(patches.shape[:2], device=patches.device).argsort(dim=1)
@@ -49,26 +56,30 @@ class Dinov2(nn.Module):
         for block in self.vit.blocks:
             block.attn.fused_attn = images.is_cuda  # on a CPU, two plain products are three times as fast
         tokens = self.vit.blocks[:-1](torch.cat([token, patches], dim=1))
-        return torch.stack([tokens[:, 0], self._attend(tokens).to(tokens.dtype)], dim=1)
 
-    def _attend(self, tokens: Tensor) -> Tensor:
-        block = self.vit.blocks[-1]
-        weight, bias, normed = block.attn.qkv.weight, block.attn.qkv.bias, block.norm1(tokens)
-        query = nn.functional.linear(normed[:, :1], weight[: self.width], bias[: self.width])
-        key, value = nn.functional.linear(normed, weight[self.width :], bias[self.width :]).chunk(2, dim=-1)
-        heads = (
-            part.unflatten(-1, (block.attn.num_heads, -1)).transpose(1, 2) for part in (query, key, value)
+        last = self.vit.blocks[-1]
+        weight, bias, normed = last.attn.qkv.weight, last.attn.qkv.bias, last.norm1(tokens)
+        of_token = nn.functional.linear(normed[:, :1], weight[: self.width], bias[: self.width])
+        of_all = nn.functional.linear(normed, weight[self.width :], bias[self.width :]).chunk(2, dim=-1)
+        query, keys, values = (
+            x.unflatten(-1, (last.attn.num_heads, -1)).transpose(1, 2) for x in (of_token, *of_all)
         )
-        return nn.functional.scaled_dot_product_attention(*heads).flatten(1)
+        return [tokens[:, 0], (query * last.attn.scale) @ keys.mT, values]
 
-    def stochastic(self, state: Tensor) -> Tensor:
-        """[rows, 2, width] to [rows, width], in full precision: it is cheap, and scores are its output."""
-        block = self.vit.blocks[-1]
-        with torch.autocast(state.device.type, enabled=False):
-            token, attended = state.float().unbind(dim=1)
-            token = token + block.ls1(block.attn.proj(self.drop_attended(attended)))
-            hidden = block.mlp.act(block.mlp.fc1(self.drop_input(block.norm2(token))))
-            return self.vit.norm(token + block.ls2(block.mlp.fc2(self.drop_hidden(hidden))))
+    def stochastic(self, state: list[Tensor], passes: int) -> Tensor:
+        """To [B * passes, width], in full precision: it is cheap, and scores are its output."""
+        last, (token, logits, values) = self.vit.blocks[-1], (x.float() for x in state)
+        with torch.autocast(token.device.type, enabled=False):
+            # Training leaves patches out from the start. Dropping more would teach it to hide its doubt.
+            if not self.training:
+                unseen = self.drop_patches(token.new_ones(len(token) * passes, logits.shape[-1])) == 0
+                logits = logits - _OUT_OF_SIGHT * unseen.view(len(token), 1, passes, -1)
+            attended = (logits.softmax(dim=-1) @ values).transpose(1, 2).reshape(-1, self.width)
+            token = token.repeat_interleave(passes, dim=0) + last.ls1(
+                last.attn.proj(self.drop_attended(attended))
+            )
+            hidden = last.mlp.act(last.mlp.fc1(self.drop_input(last.norm2(token))))
+            return self.vit.norm(token + last.ls2(last.mlp.fc2(self.drop_hidden(hidden))))
 
 
 class DenseNet(nn.Module):
@@ -83,7 +94,7 @@ class DenseNet(nn.Module):
         self.dropouts = nn.ModuleList()
         for layer in self.cnn.modules():
             if isinstance(layer, nn.Conv2d):
-                self.dropouts.append(dropout := new_dropout())
+                self.dropouts.append(dropout := new_dropout(network.dropout))
                 # A hook, so that the weights keep their published names.
                 layer.register_forward_pre_hook(lambda _, inputs, drop=dropout: drop(*inputs))
         self.cnn.to(memory_format=torch.channels_last)
@@ -91,8 +102,10 @@ class DenseNet(nn.Module):
     def load_pretrained(self, weights: Weights) -> None:
         self.cnn.load_state_dict({name: weights[name] for name in self.cnn.state_dict()})
 
-    def trunk(self, images: Tensor, patch_share: float) -> Tensor:
-        return images
+    def trunk(self, images: Tensor, patch_share: float) -> list[Tensor]:
+        return [images]
 
-    def stochastic(self, state: Tensor) -> Tensor:
-        return self.cnn(state.contiguous(memory_format=torch.channels_last))
+    def stochastic(self, state: list[Tensor], passes: int) -> Tensor:
+        return self.cnn(
+            state[0].repeat_interleave(passes, dim=0).contiguous(memory_format=torch.channels_last)
+        )

@@ -19,6 +19,7 @@ class Network(Value):
     depth: int = Field(DINOV2_BLOCKS, ge=1)  # DINOv2's blocks, or DenseNet's layers
     trained_blocks: int = Field(4, ge=0)  # DINOv2's last ones; all of DenseNet is trained
     dropout: float = Field(0.1, ge=0, lt=1)
+    patch_dropout: float = Field(0.9, ge=0, lt=1)  # in scoring, from DINOv2's last attention
     passes: int = Field(30, ge=2)  # T
     side: int = Field(224, ge=42)  # frames are resized to a square
 

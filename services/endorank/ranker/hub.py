@@ -11,17 +11,29 @@ from endorank.ranker.model import WEIGHTS_FILE
 
 def pretrained_file(network: Network, folder: Path | None = None) -> Path:
     """From the folder if one is named; else from the hub, which is asked only the first time."""
-    repository = f"timm/{network.timm_name}"
-    if folder:
-        if not (folder / WEIGHTS_FILE).is_file():
-            raise NotFound(f"{folder} has no {WEIGHTS_FILE}; copy it there from huggingface.co/{repository}")
-        return folder / WEIGHTS_FILE
-    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, WEIGHTS_FILE), str):
-        return Path(cached)
     try:
-        return Path(huggingface_hub.hf_hub_download(repository, WEIGHTS_FILE))
+        return local_file(network, folder) or Path(
+            huggingface_hub.hf_hub_download(_repository(network), WEIGHTS_FILE)
+        )
+    except NotFound:
+        raise
     except Exception as error:  # the hub's client lets its HTTP library's errors through
         raise NotFound(
-            f"cannot download {WEIGHTS_FILE} from huggingface.co/{repository}; "
+            f"cannot download {WEIGHTS_FILE} from huggingface.co/{_repository(network)}; "
             "put it in a folder and name that with --weights or ENDORANK_WEIGHTS"
         ) from error
+
+
+def local_file(network: Network, folder: Path | None = None) -> Path | None:
+    if folder is None:
+        cached = huggingface_hub.try_to_load_from_cache(_repository(network), WEIGHTS_FILE)
+        return Path(cached) if isinstance(cached, str) else None
+    if not (folder / WEIGHTS_FILE).is_file():
+        raise NotFound(
+            f"{folder} has no {WEIGHTS_FILE}; copy it there from huggingface.co/{_repository(network)}"
+        )
+    return folder / WEIGHTS_FILE
+
+
+def _repository(network: Network) -> str:
+    return f"timm/{network.timm_name}"

@@ -22,11 +22,11 @@ class Ranker(nn.Module):
         self.card = card
         network, layers = card.network, itertools.count()
 
-        def new_dropout() -> SeededDropout:
-            return SeededDropout(network.dropout, network.passes, (card.mask_seed, next(layers)))
+        def new_dropout(rate: float) -> SeededDropout:
+            return SeededDropout(rate, network.passes, (card.mask_seed, next(layers)))
 
         self.backbone = (Dinov2 if network.backbone == "dinov2" else DenseNet)(network, new_dropout)
-        self.drop_features = new_dropout()
+        self.drop_features = new_dropout(network.dropout)
         self.head = nn.Linear(self.backbone.width, 1, bias=False)  # a bias cancels in every pair
         nn.init.zeros_(self.head.weight)
         # Each mask shifts all scores alike. Taking that out leaves the spread that bears on order.
@@ -46,15 +46,14 @@ class Ranker(nn.Module):
 
     def forward(self, images: Tensor, patch_share: float = 1.0) -> Tensor:
         """Training: one pass with fresh masks, to [B]."""
-        return self._score(self.backbone.stochastic(self.backbone.trunk(images, patch_share)))
+        return self._score(self.backbone.stochastic(self.backbone.trunk(images, patch_share), 1))
 
     def passes(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Scoring: the T centred passes [B, T], and the head's input averaged over them [B, width]."""
         if self.training:
             raise RuntimeError("scoring needs eval(): the stored masks, and no batch statistics")
         shape = (len(images), self.card.network.passes)
-        state = self.backbone.trunk(images, 1.0)
-        features = self.backbone.stochastic(state.repeat_interleave(shape[1], dim=0)).float()
+        features = self.backbone.stochastic(self.backbone.trunk(images, 1.0), shape[1]).float()
         return self._score(features).view(shape) - self.centres, features.unflatten(0, shape).mean(dim=1)
 
     def _score(self, features: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations, pairwise
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,22 +27,31 @@ def evaluate(
 ) -> Metrics | None:
     """None if there are fewer than two different grades."""
     values, levels = np.asarray(scores, float), np.array([grade.value for grade in grades])
-    order = sorted(set(grades))
-    if len(order) < 2:
+    if not (accuracy := accuracy_by_grades(values, levels)):
         return None
-    accuracy = {
-        (low, high): pair_accuracy(values[levels == low.value], values[levels == high.value])
-        for low, high in combinations(order, 2)
-    }
+    named, (overall, neighbouring) = {grade.value: grade for grade in grades}, mean_accuracies(accuracy)
     return Metrics(
         frames=len(values),
-        overall=float(np.mean(list(accuracy.values()))),
-        neighbouring=float(np.mean([accuracy[pair] for pair in pairwise(order)])),
-        by_grades={f"{low} v {high}": share for (low, high), share in accuracy.items()},
+        overall=overall,
+        neighbouring=neighbouring,
+        by_grades={f"{named[low]} v {named[high]}": share for (low, high), share in accuracy.items()},
         spearman=spearman(values, levels),
         kappa=calibration and quadratic_kappa(calibration.grades(values), grades),
         calibration_error=calibration and calibration_error(calibration, values, grades),
     )
+
+
+def accuracy_by_grades(scores: np.ndarray, levels: np.ndarray) -> dict[tuple[float, float], float]:
+    by_level = {level: scores[levels == level] for level in np.unique(levels).tolist()}
+    return {
+        (low, high): pair_accuracy(by_level[low], by_level[high]) for low, high in combinations(by_level, 2)
+    }
+
+
+def mean_accuracies(accuracy: dict[tuple[float, float], float]) -> tuple[float, float]:
+    """Overall, and neighbouring."""
+    levels = sorted({level for pair in accuracy for level in pair})
+    return fmean(accuracy.values()), fmean(accuracy[pair] for pair in pairwise(levels))
 
 
 def pair_accuracy(milder: np.ndarray, worse: np.ndarray) -> float:

@@ -12,7 +12,7 @@ from endorank.values import Value
 class Recipe(Value):
     network: Network = Network()
     epochs: int = Field(20, ge=1)
-    warm_epochs: int = Field(4, ge=0)  # of a round that starts from the last one's weights; 0 starts afresh
+    warm_epochs: int = Field(8, ge=0)  # when a round starts from the last one's weights; 0 starts afresh
     min_steps: int = Field(240, ge=0)  # from pretrained weights, however few the pairs
     pairs_per_step: int = Field(16, ge=1)
     learning_rate: float = Field(7e-5, gt=0)
