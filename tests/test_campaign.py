@@ -6,16 +6,10 @@ from endorank.campaign.values import Plan, Stage
 from endorank.labelling.values import PoolSize
 from endorank.ranker.weights import pack, unpack
 from support.pictures import TINY, captures
-from support.raters import answer_all, fill_pool
+from support.raters import answer_all, fill_pool, trained
 from support.servers import eventually
 
 PLAN = Plan(r=40, s=10, k=1, recipe=TINY, test_pairs=40, validation_grades=16)
-
-
-def trained(client, **options):
-    number = client.next_round(**options).rounds[-1].number
-    eventually(lambda: client.campaign().rounds[number].stage is not Stage.TRAINING, 240)
-    return client.campaign().rounds[number]
 
 
 @pytest.fixture

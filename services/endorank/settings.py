@@ -29,6 +29,7 @@ class Settings(BaseSettings):
 
     home: Path = Path("~/.endorank")
     database_url: SecretStr | None = None
+    objects_folder: Path | None = None  # if not in the home
     s3_url: str | None = Field(None, pattern=r"^https?://[^/@]+/?$")
     s3_bucket: str = "endorank"
     s3_access_key: str = ""
@@ -37,6 +38,7 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(50051, ge=1, le=65535)
+    health_port: int | None = Field(None, ge=1, le=65535)  # health alone, for probes that know no TLS
     web_port: int = Field(8050, ge=1, le=65535)
     web_url: str | None = None  # at which browsers reach the pages, if not at host and web_port
     tls_cert: FilePath | None = None
@@ -60,7 +62,7 @@ class Settings(BaseSettings):
     drain_seconds: float = Field(20, ge=0)
     idle_seconds: float = Field(600, gt=0)
 
-    @field_validator("home", "weights", "tls_cert", "tls_key", "tls_ca")
+    @field_validator("home", "objects_folder", "weights", "tls_cert", "tls_key", "tls_ca")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         """Ray's workers have another working folder and another home."""

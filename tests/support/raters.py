@@ -1,9 +1,11 @@
 """Simulated raters, who recognise a frame by its pixels and answer from its grade."""
 
+from endorank.campaign.values import Stage
 from endorank.datasets.listing import list_entries
 from endorank.experiments.labels import verdict_from
 from endorank.frames.cleaning import clean
 from endorank.labelling.values import Answer, Kind, PoolImage, Verdict
+from support.servers import eventually
 
 
 def fill_pool(client, data):
@@ -35,3 +37,9 @@ def answer_all(client, grades):
                 client.answer(question.id, true_answer(question, grades))
                 answered.append(question.id)
     return answered
+
+
+def trained(client, **options):
+    number = client.next_round(**options).rounds[-1].number
+    eventually(lambda: client.campaign().rounds[number].stage is not Stage.TRAINING, 240)
+    return client.campaign().rounds[number]

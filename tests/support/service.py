@@ -82,7 +82,23 @@ def serving(log, *arguments, prefix=(), **settings):
         yield process
     finally:
         if process.poll() is None:
-            for started in [*process.children(recursive=True), process]:
-                with suppress(psutil.NoSuchProcess):
-                    started.kill()
-            process.wait()
+            kill_all(process)
+
+
+def kill_all(process):
+    """A process that a test started, and its descendants."""
+    with suppress(psutil.NoSuchProcess):
+        for started in [process, *process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                started.kill()
+    process.wait()
+
+
+def titled(root, title):
+    """The descendants of a process that Ray has given this title."""
+    found = []
+    for process in root.children(recursive=True):
+        with suppress(psutil.Error):
+            if title in " ".join(process.cmdline()[:1]):
+                found.append(process)
+    return found

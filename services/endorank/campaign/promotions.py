@@ -16,11 +16,16 @@ def served(database: Database) -> str | None:
     return top.model_id if top else None
 
 
-def push(database: Database, model_id: str, by: str) -> None:
-    """A stored model that was trained elsewhere is registered on the way."""
+def enter(database: Database, model_id: str) -> None:
+    """Make a stored model that was trained elsewhere one that can be promoted."""
     with database.write("promotions") as sql:
         if not sql.scalar(sa.select(models.c.model_id).filter_by(model_id=model_id)):
             sql.execute(models.insert().values(model_id=model_id))
+
+
+def push(database: Database, model_id: str, by: str) -> None:
+    enter(database, model_id)
+    with database.write("promotions") as sql:
         top = sql.execute(_TOP.limit(1)).first()
         if top is None or top.model_id != model_id:
             sql.execute(promotions.insert().values(model_id=model_id))

@@ -2,7 +2,20 @@
 
 import typer
 
-from endorank.cli import admin, campaign, demo, labelling, models, pacs, score, serve, studies, train
+from endorank.cli import (
+    admin,
+    campaign,
+    demo,
+    doctor,
+    experiments,
+    labelling,
+    models,
+    pacs,
+    score,
+    serve,
+    studies,
+    train,
+)
 from endorank.cli.console import fail
 from endorank.errors import EndorankError
 
@@ -13,7 +26,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, train, score, serve, studies, labelling, campaign, models, pacs, admin):
+for module in (
+    demo,
+    train,
+    score,
+    serve,
+    studies,
+    labelling,
+    campaign,
+    models,
+    experiments,
+    pacs,
+    admin,
+    doctor,
+):
     app.add_typer(module.app)
 
 

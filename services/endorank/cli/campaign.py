@@ -43,7 +43,7 @@ def start(
     from endorank.training.recipe import Preset
 
     plan = Plan(recipe=Preset(preset).recipe).changed(
-        r=r, s=s, k=k, unit=unit, strategy=strategy, seed=seed, **changes_of(changes)
+        **{"r": r, "s": s, "k": k, "unit": unit, "strategy": strategy, "seed": seed} | changes_of(changes)
     )
     _show(connect(server).start_campaign(plan))
 

@@ -1,5 +1,6 @@
 """endorank models."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer
@@ -42,6 +43,20 @@ def list_models(as_json: Json = False, server: Server = None) -> None:
             for m in models
         ),
     )
+
+
+@app.command()
+def add(folder: Path) -> None:
+    """Put a model folder in the registry, unpromoted. Works on the storage, so run it beside the service."""
+    from endorank.campaign.promotions import enter
+    from endorank.ranker.model import Model, ModelStore
+    from endorank.settings import Settings
+    from endorank.store.database import Database
+    from endorank.store.objects import open_objects
+
+    model_id = ModelStore(open_objects(settings := Settings())).put(Model.read(folder))
+    enter(Database(settings), model_id)
+    say(model_id)
 
 
 @app.command()

@@ -92,7 +92,13 @@ def scratch_settings(weights: Path | None = None) -> Iterator["Settings"]:
     from endorank.settings import Settings
 
     with tempfile.TemporaryDirectory(prefix="endorank-") as home:
-        yield Settings(home=Path(home), s3_url=None, database_url=None, weights=weights or Settings().weights)
+        yield Settings(
+            home=Path(home),
+            s3_url=None,
+            objects_folder=None,
+            database_url=None,
+            weights=weights or Settings().weights,
+        )
 
 
 def prepare(data: Path, settings: "Settings", fold: int | None, plain: bool) -> "Dataset":

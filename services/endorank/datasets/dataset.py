@@ -1,7 +1,9 @@
 """A data set, cleaned into the frame store and split."""
 
+import hashlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from endorank.batches import in_threads
@@ -32,6 +34,13 @@ class Dataset:
     keys: dict[Path, str]
     plain: bool
     left_out: Counter[str]  # rows outside the test split, by reason
+
+    @cached_property
+    def digest(self) -> str:
+        rows = [
+            (str(split), s.key, str(s.grade), s.group) for split, some in self.samples.items() for s in some
+        ]
+        return hashlib.sha256(repr((rows, self.plain)).encode()).hexdigest()
 
     def pair_count(self, percent: float) -> int:
         """`percent` counts pairs per 100 frames outside the test rows."""

@@ -18,14 +18,22 @@ def group_of(entry: Entry, key: str) -> str:
     return f"study {entry.study_id}" if entry.study_id else f"frame {key}"
 
 
+def folds_of(entries: Sequence[Entry]) -> list[int]:
+    return sorted({entry.fold for entry in entries if entry.fold is not None} or range(FOLDS))
+
+
+def held_out_folds(entries: Sequence[Entry]) -> list[int | None]:
+    """The ways to hold frames out: by the rows marked as test, else by each fold."""
+    return [None] if any(entry.split is Split.TEST for entry in entries) else list(folds_of(entries))
+
+
 def split_problems(entries: Sequence[Entry], fold: int | None) -> list[str]:
     sides = defaultdict(set)
     for entry in entries:
         if entry.patient_id or entry.study_id:
             sides[group_of(entry, "")].add(_stated_split(entry, fold))
     problems = [f"{group} is in {' and '.join(sorted(s))} rows" for group, s in sides.items() if len(s) > 1]
-    folds = sorted({entry.fold for entry in entries if entry.fold is not None} or range(FOLDS))
-    if fold is not None and fold not in folds:
+    if fold is not None and fold not in (folds := folds_of(entries)):
         problems.append(f"there is no fold {fold}; the folds are {', '.join(map(str, folds))}")
     return problems
 

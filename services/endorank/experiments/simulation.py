@@ -56,7 +56,7 @@ class SimulatedRater:
 def simulate(
     platform: Platform, dataset: Dataset, plan: Plan, noise: float = 0.0
 ) -> Iterator[tuple[RoundResult, Model]]:
-    """`platform` needs an empty database. Its object store has the frames, and whatever work was done before."""
+    """`platform` needs an empty database. Its objects are the frames, and any work done before."""
     grades = {sample.key: grade for sample, grade in dataset.graded(Split.TRAINING)}
     if len({grade for _, grade in dataset.graded(Split.TEST)}) < 2 or len(set(grades.values())) < 2:
         raise InvalidInput(

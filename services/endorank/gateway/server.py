@@ -68,11 +68,17 @@ class Gateway:
             [*names, "grpc.health.v1.Health", reflection.SERVICE_NAME], self._server
         )
         self._server.start()
+        self._probes = grpc.server(ThreadPoolExecutor(2), options=_OPTIONS)
+        if settings.health_port:
+            health_pb2_grpc.add_HealthServicer_to_server(self._health.servicer, self._probes)
+            self._probes.add_insecure_port(address(settings.host, settings.health_port))
+            self._probes.start()
 
     def stop(self) -> None:
         """Refuses new calls at once, and gives open ones time to finish."""
         self._health.stop()
         self._server.stop(self._settings.drain_seconds).wait()
+        self._probes.stop(0).wait()
 
 
 def _bind(server: grpc.Server, settings: Settings) -> None:

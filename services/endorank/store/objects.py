@@ -35,7 +35,9 @@ class Objects(Protocol):
 
 
 def open_objects(settings: Settings) -> Objects:
-    return Bucket(settings) if settings.s3_url else Folder(settings.private_home() / "objects")
+    if settings.s3_url:
+        return Bucket(settings)
+    return Folder(settings.objects_folder or settings.private_home() / "objects")
 
 
 def _checked(name: str) -> str:

@@ -1,0 +1,178 @@
+"""endorank simulate, and endorank sweep."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option, Typer
+
+from endorank.cli.console import fail, note, say, table
+from endorank.cli.options import (
+    Changes,
+    Cluster,
+    Data,
+    Fold,
+    K,
+    PlainImages,
+    PresetName,
+    R,
+    S,
+    Seed,
+    StrategyName,
+    changes_of,
+)
+from endorank.cli.train import prepare
+
+if TYPE_CHECKING:
+    from endorank.settings import Settings
+
+app = Typer()
+
+Noise = Annotated[
+    float | None, Option(min=0, help="The simulated rater's error per frame, as an SD in grades.")
+]
+Values = Annotated[str | None, Option(metavar="A,B,...")]
+
+
+@app.command()
+def simulate(
+    data: Data,
+    out: Annotated[
+        Path,
+        Option(metavar="DIR", file_okay=False, help="For rounds.csv, the model, and work to resume from."),
+    ],
+    strategy: StrategyName = "trace",
+    r: R = 20,
+    s: S = 5,
+    k: K = 6,
+    seed: Seed = 0,
+    fold: Fold = None,
+    noise: Noise = None,
+    plain_images: PlainImages = False,
+    preset: PresetName = "fast",
+    changes: Changes = None,
+) -> None:
+    """Run one campaign with a simulated rater who answers from the grades."""
+    from endorank.campaign.values import Plan
+    from endorank.datasets.listing import list_entries
+    from endorank.datasets.splits import held_out_folds
+    from endorank.experiments.findings import rounds_csv
+    from endorank.experiments.trial import Trial
+    from endorank.training.recipe import Preset
+
+    plan = Plan(recipe=Preset(preset).recipe).changed(
+        **{"r": r, "s": s, "k": k, "strategy": strategy, "seed": seed} | changes_of(changes)
+    )
+    if fold is None and (fold := held_out_folds(list_entries(data))[0]) is not None:
+        note(f"Testing on fold {fold}; --fold chooses another.")
+    settings = _work_settings(str(out))
+    trial, results = Trial(prepare(data, settings, fold, plain_images), fold, plan, noise or 0.0), []
+    for result, model in trial.run(settings):
+        results.append(result)
+        note(
+            f"Round {result.round}: {result.comparisons} comparisons, overall accuracy {result.test.overall:.3f}"
+        )
+        model.write(out / "model")
+        (out / "rounds.csv").write_text(rounds_csv((trial, one) for one in results), newline="")
+    table(
+        ["round", "comparisons", "overall", "neighbouring", "spearman", "kappa"],
+        (
+            [x.round, x.comparisons, x.test.overall, x.test.neighbouring, x.test.spearman, x.test.kappa]
+            for x in results
+        ),
+    )
+    say(f"Wrote rounds.csv and model to {out}")
+
+
+@app.command()
+def sweep(
+    data: Data,
+    out: Annotated[str, Option(metavar="DIR", help="A folder, or s3://BUCKET on the configured server.")],
+    r: Values = None,
+    s: Values = None,
+    k: Annotated[str | None, Option("--K", "--k", metavar="A,B,...")] = None,
+    strategy: Values = None,
+    seeds: Annotated[int | None, Option(help="Runs per fold. [default: 3]")] = None,
+    fold: Annotated[
+        str | None, Option(metavar="A,B,...", help="[default: the test rows, else all folds]")
+    ] = None,
+    noise: Noise = None,
+    target: Annotated[float | None, Option(help="Find the cheapest way to this overall accuracy.")] = None,
+    plain_images: PlainImages = False,
+    preset: Annotated[str | None, Option(metavar="fast|paper")] = None,
+    changes: Changes = None,
+    config: Annotated[
+        Path | None, Option(exists=True, dir_okay=False, help="These options as YAML; the command line wins.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only estimate the cost.")] = False,
+    cluster: Cluster = None,
+) -> None:
+    """Simulate a grid of campaigns on Ray Tune, and write a report. The same command resumes it."""
+    from endorank.cluster.start import ray_cluster
+    from endorank.datasets.listing import list_entries
+    from endorank.datasets.splits import held_out_folds
+    from endorank.experiments.findings import gather, rounds_csv
+    from endorank.experiments.report import conclusion, report_html
+    from endorank.experiments.sweep import Grid, read_grid_file, seconds_for, work_left
+    from endorank.store.objects import Folder, open_objects
+
+    given = {
+        "r": r,
+        "s": s,
+        "k": k,
+        "strategy": strategy,
+        "seeds": seeds,
+        "fold": fold,
+        "noise": noise,
+        "target": target,
+    }
+    given |= {"plain_images": plain_images or None, "preset": preset}
+    grid = Grid.model_validate(
+        (read_grid_file(config) if config else {}) | {n: v for n, v in given.items() if v is not None}
+    )
+    grid = grid.model_copy(update={"changes": grid.changes | changes_of(changes)})
+    grid.plans()  # refuses a wrong one before any work
+    settings = _work_settings(out)
+    objects, folds = open_objects(settings), grid.fold or held_out_folds(list_entries(data))
+    trials = grid.trials({each: prepare(data, settings, each, grid.plain_images) for each in folds})
+
+    if (work := work_left(trials, objects)).models:
+        minutes = seconds_for(work, trials[0], settings) / 60
+        say(
+            f"To do: {work.models} models, {work.steps} training steps and {work.frames_scored} frames to score."
+        )
+        say(f"That is about {minutes:.0f} minutes on this machine alone.")
+    if dry_run:
+        return
+    if work.models:
+        with ray_cluster(settings, cluster):
+            from endorank.experiments.launcher import run_trials
+
+            run_trials(trials, settings, _note_round)
+
+    findings, destination = gather(trials, objects), objects if settings.s3_url else Folder(Path(out))
+    destination.put(
+        "results.csv", rounds_csv((t, result) for t in trials for result in t.results(objects)).encode()
+    )
+    destination.put("report.html", report_html("/".join(data.resolve().parts[-2:]), grid, findings).encode())
+    say(f"{conclusion(grid, findings)}\nWrote report.html and results.csv to {out}")
+
+
+def _note_round(result: dict[str, Any]) -> None:
+    arm = "{strategy}, r = {r:g}, s = {s:g}" if result["round"] else "r = {r:g}"
+    fold = "" if result["fold"] is None else ", fold {fold}"
+    note(
+        (
+            arm + fold + ", seed {seed}, round {round}: {comparisons} comparisons, overall {overall:.3f}"
+        ).format(**result)
+    )
+
+
+def _work_settings(out: str) -> "Settings":
+    from endorank.settings import Settings
+
+    if not out.startswith("s3://"):
+        return Settings(s3_url=None, objects_folder=Path(out, "work"))
+    bucket, configured = out.removeprefix("s3://").rstrip("/"), Settings()
+    if not configured.s3_url or "/" in bucket or bucket == configured.s3_bucket:
+        fail("--out s3://BUCKET needs ENDORANK_S3_URL, and a whole bucket that is not the service's")
+    return Settings(s3_bucket=bucket)

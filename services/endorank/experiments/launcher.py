@@ -1,0 +1,80 @@
+"""Runs a sweep's trials on Ray Tune."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ray
+from ray import tune
+
+from endorank.errors import NotReady
+from endorank.experiments.sweep import first_rounds
+from endorank.experiments.trial import Trial
+from endorank.settings import Settings
+from endorank.store.objects import open_objects
+
+OnRound = Callable[[dict[str, Any]], None]
+
+
+def run_trials(trials: Sequence[Trial], settings: Settings, on_round: OnRound) -> None:
+    """What is done is in the object store, so resuming is running again: Tune's own state is not needed."""
+    objects = open_objects(settings)
+    for stage in (first_rounds(trials), trials):
+        if unfinished := [trial for trial in stage if trial.rounds_done(objects) <= trial.plan.k]:
+            errors = _tune(unfinished, settings, on_round)
+            if any(trial.rounds_done(objects) <= trial.plan.k for trial in unfinished):
+                cause = getattr(errors[0], "cause", errors[0]) if errors else "it was interrupted"
+                raise NotReady(f"the sweep is unfinished: {cause}. The same command resumes it")
+
+
+class _Reporter(tune.Callback):
+    def __init__(self, on_round: OnRound) -> None:
+        self._on_round = on_round
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
+    ) -> None:
+        self._on_round(result["config"] | result)
+
+
+def _tune(trials: Sequence[Trial], settings: Settings, on_round: OnRound) -> list[Exception]:
+    cluster = ray.cluster_resources()
+    # One core a trial gets the most out of a CPU; cores that would stand idle are shared out.
+    cores = min(
+        max(cluster.get("CPU", 1) // len(trials), 1),
+        max(node["Resources"].get("CPU", 1) for node in ray.nodes()),
+    )
+    resources = settings.training_resources or {"CPU": cores, "GPU": min(cluster.get("GPU", 0), 1)}
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        tuner = tune.Tuner(
+            tune.with_resources(
+                tune.with_parameters(_run, trials=trials, settings=settings),
+                tune.PlacementGroupFactory([resources]),
+            ),
+            param_space={"trial": tune.grid_search(range(len(trials)))},
+            run_config=tune.RunConfig(
+                storage_path=scratch,
+                verbose=0,
+                callbacks=[_Reporter(on_round)],
+                failure_config=tune.FailureConfig(max_failures=2),
+            ),
+        )
+        return tuner.fit().errors
+
+
+def _run(config: dict[str, int], trials: Sequence[Trial], settings: Settings) -> None:
+    trial = trials[config["trial"]]
+    plan, known = trial.plan, trial.rounds_done(open_objects(settings))
+    place = {
+        "r": plan.r,
+        "s": plan.s,
+        "strategy": str(plan.selection.strategy),
+        "seed": plan.seed,
+        "fold": trial.fold,
+    }
+    for result, _ in trial.run(settings):
+        if result.round >= known:
+            tune.report(
+                place
+                | {"round": result.round, "comparisons": result.comparisons, "overall": result.test.overall}
+            )

@@ -1,0 +1,128 @@
+"""A grid of simulated campaigns, and what it will cost."""
+
+import time
+from collections.abc import Mapping, Sequence
+from itertools import islice, product
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+import yaml
+from pydantic import BeforeValidator, Field
+
+from endorank.campaign.values import Plan
+from endorank.datasets.dataset import Dataset
+from endorank.datasets.listing import Split
+from endorank.errors import InvalidInput
+from endorank.experiments.labels import pairs_from_grades
+from endorank.experiments.trial import Trial
+from endorank.labelling.values import PoolSize
+from endorank.ranker.card import Card
+from endorank.selection.settings import Strategy
+from endorank.settings import Settings
+from endorank.store.frames import FrameStore
+from endorank.store.objects import Objects, open_objects
+from endorank.training.recipe import Preset
+from endorank.values import Value
+
+Item = TypeVar("Item")
+
+
+def _listed(given: object) -> object:
+    return given.split(",") if isinstance(given, str) else given if isinstance(given, list) else [given]
+
+
+Several = Annotated[list[Item], BeforeValidator(_listed), Field(min_length=1)]
+
+
+class Grid(Value):
+    r: Several[Annotated[float, Field(gt=0)]] = Field(default_factory=lambda: [20.0])
+    s: Several[float] = Field(default_factory=lambda: [5.0])
+    k: Several[Annotated[int, Field(ge=0)]] = Field(default_factory=lambda: [6])
+    strategy: Several[Strategy] = Field(default_factory=lambda: [Strategy.RANDOM, Strategy.TRACE])
+    seeds: int = Field(3, ge=1)
+    fold: Several[int] | None = None
+    noise: float = Field(0.0, ge=0)
+    plain_images: bool = False
+    preset: Preset = Preset.FAST
+    changes: dict[str, Any] = Field(default_factory=dict, alias="set")
+    target: float | None = Field(None, gt=0, le=1)
+
+    def plans(self) -> list[Plan]:
+        """Only the largest K is run."""
+        base = Plan(recipe=self.preset.recipe).changed(**self.changes)
+        axes = (dict.fromkeys(axis) for axis in (range(self.seeds), self.r, self.s, self.strategy))
+        return [
+            base.changed(seed=seed, r=r, s=s, strategy=strategy, k=max(self.k))
+            for seed, r, s, strategy in product(*axes)
+        ]
+
+    def trials(self, datasets: Mapping[int | None, Dataset]) -> list[Trial]:
+        return [
+            Trial(dataset, fold, plan, self.noise)
+            for fold, dataset in datasets.items()
+            for plan in self.plans()
+        ]
+
+
+def read_grid_file(file: Path) -> dict[str, object]:
+    try:
+        fields = yaml.safe_load(file.read_bytes())
+    except yaml.YAMLError as error:
+        raise InvalidInput(f"{file} is not valid YAML: {error}") from None
+    if not isinstance(fields, dict):
+        raise InvalidInput(f"{file} must hold lines such as `r: [10, 20]`")
+    return {str(name).lower().replace("-", "_"): value for name, value in fields.items()}
+
+
+def first_rounds(trials: Sequence[Trial]) -> list[Trial]:
+    """One trial for each round 0, which trials that differ only in s or strategy share."""
+    shared = {(trial.fold, trial.plan.seed, trial.plan.r): trial for trial in trials}
+    return [
+        Trial(trial.dataset, trial.fold, trial.plan.changed(k=0), trial.noise) for trial in shared.values()
+    ]
+
+
+class Work(NamedTuple):
+    models: int
+    steps: int
+    frames_scored: int
+
+
+def work_left(trials: Sequence[Trial], objects: Objects) -> Work:
+    rounds = [(trial, 0) for trial in first_rounds(trials) if not trial.rounds_done(objects)]
+    rounds += [
+        (trial, number)
+        for trial in trials
+        for number in range(max(trial.rounds_done(objects), 1), trial.plan.k + 1)
+    ]
+    steps = frames = 0
+    for trial, number in rounds:
+        plan, size = trial.plan, PoolSize(**{split: len(trial.dataset.graded(split)) for split in Split})
+        pairs = sum(plan.pairs_in_round(earlier, size) for earlier in range(number + 1))
+        steps += plan.recipe.steps(pairs, warm=bool(number and plan.recipe.warm_epochs))
+        frames += (
+            size.validation
+            + size.test
+            + (size.training if number and plan.selection.strategy.needs_model else 0)
+        )
+    return Work(len(rounds), steps, frames)
+
+
+def seconds_for(work: Work, trial: Trial, settings: Settings) -> float:
+    """On this machine, from timing a few steps and frames of the real thing."""
+    from endorank.ranker.weights import pretrained  # these three import torch
+    from endorank.scoring.scorer import Scorer
+    from endorank.training.loop import Training
+
+    recipe, frames = trial.plan.recipe, FrameStore(open_objects(settings))
+    ranker, pairs = (
+        pretrained(Card(network=recipe.network), settings.weights),
+        pairs_from_grades(trial.dataset, 100, 0),
+    )
+    steps = iter(Training(ranker, pairs, frames.pixels, recipe.changed(min_steps=3), seed=0))
+    next(steps)
+    began = time.monotonic()
+    list(islice(steps, 2))
+    trained = time.monotonic()
+    scored = len(Scorer(ranker)(frames.pixels(pair.left) for pair in pairs[:8]))
+    return work.steps * (trained - began) / 2 + work.frames_scored * (time.monotonic() - trained) / scored
