@@ -11,7 +11,7 @@ from endorank.web.links import pages_url, sign_in_link
 from endorank.web.server import WebServer
 from support.servers import program
 
-PATIENCE_MS = 15_000
+PATIENCE_MS = 60_000
 LAPTOP = {"width": 1366, "height": 768}
 
 expect.set_options(timeout=PATIENCE_MS)

@@ -146,8 +146,10 @@ def _info(study: Mapping[Any, Any]) -> StudyInfo:
 
 
 def _rows(sql: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[FrameResult]:
-    found = sql.execute(sa.select(*_ROW_COLUMNS).where(*conditions).order_by(study_frames.c.index)).mappings()
-    return [FrameResult(**row, assessable=row["key"] is not None and row["flaw"] is None) for row in found]
+    found = sql.execute(sa.select(*_ROW_COLUMNS).where(*conditions).order_by(study_frames.c.index))
+    names = list(found.keys())
+    rows = (dict(zip(names, row, strict=True)) for row in found.all())  # faster than `mappings`
+    return [FrameResult(**row, assessable=row["key"] is not None and row["flaw"] is None) for row in rows]
 
 
 def _twins(

@@ -32,7 +32,7 @@ def plot(study: Study) -> dict[str, object]:
         "levels": curve.grade_levels,
         "cuts": curve.grade_cuts,
         "html": {
-            "summary": fragment("curve_summary", info=study.info, curve=curve),
+            "summary": fragment("curve_summary", info=study.info, curve=curve, timed=timed),
             "worst": fragment(
                 "curve_worst", info=study.info, frames=[by_index[at] for at in curve.summary.worst_frames]
             ),

@@ -39,6 +39,7 @@ export function draw(svg, plot, [low, high]) {
   const rule = (y, style) => add("path", { class: style, d: `M${left} ${y}H${right}` });
 
   svg.replaceChildren();
+  svg.classList.toggle("sparse", plot.x.length < width / 12);
   svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
   for (const score of ticks(low, high, 6)) {
     rule(toY(score), "grid");
@@ -57,8 +58,8 @@ export function draw(svg, plot, [low, high]) {
       trace(run.columns, plot, toY, shapes);
     } else {
       shapes.gap += `M${run.from} ${top}H${run.to}V${bottom}H${run.from}z`;
-      const reason = commonest(run.columns.flatMap((column) => column.gaps));
-      if (run.to - run.from >= 12) reasons.push([reason, (run.from + run.to) / 2]);
+      const named = new Set(run.columns.flatMap((column) => column.gaps));
+      if (run.to - run.from >= 12) reasons.push([[...named].join(" / "), (run.from + run.to) / 2]);
     }
   }
   for (const [style, d] of Object.entries(shapes)) add("path", { class: style, d });
@@ -131,10 +132,4 @@ function ticks(from, to, most, timed = false) {
   const first = Math.ceil(from / step);
   const length = Math.min(Math.floor(to / step) - first + 1, 50);
   return Array.from({ length }, (_, at) => Number(((first + at) * step).toPrecision(12)));
-}
-
-function commonest(words) {
-  const counts = new Map();
-  for (const word of words) counts.set(word, (counts.get(word) ?? 0) + 1);
-  return [...counts].sort((a, b) => b[1] - a[1])[0][0];
 }

@@ -6,6 +6,7 @@ import { Zoom } from "./zoom.js";
 
 const RETRY_MS = 1500;
 const IDLE_MS = 4000;
+const BREAK_SECONDS = 300; // a longer wait is a break, and does not count as looking
 const UNDO_DEPTH = 20;
 const PANS = { ArrowLeft: [0.1, 0], ArrowRight: [-0.1, 0], ArrowUp: [0, 0.1], ArrowDown: [0, -0.1] };
 
@@ -71,7 +72,8 @@ function render() {
 
 function answer(given, at) {
   if (at < paintedAt) return;
-  post(staged.id, { ...given, seconds: (at - paintedAt) / 1000 });
+  const seconds = (at - paintedAt) / 1000;
+  post(staged.id, { ...given, seconds: seconds < BREAK_SECONDS ? seconds : null });
   moved([...history, deck.shift()], 1);
 }
 
