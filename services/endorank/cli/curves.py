@@ -20,6 +20,7 @@ Out = Annotated[
 
 _BARS = "▁▂▃▄▅▆▇█"
 _WIDTH = 72
+_LABELS = {"fps": "Frames taken from each second of video"}
 
 
 def show_curve(
@@ -37,7 +38,7 @@ def show_curve(
         print(curve_json(curve, sources, **more))
     else:
         for name, value in more.items():
-            say(f"{name.replace('_', ' ').capitalize()}: {value}")
+            say(f"{_LABELS.get(name, name.replace('_', ' ').capitalize())}: {value}")
         say(f"{_sparkline(curve)}\n{headline(curve.summary)}")
         for summary in curve.segments:
             say(f"  {summary.segment}: {headline(summary)}")

@@ -1,17 +1,13 @@
 """endorank import, and endorank answers."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 from endorank.cli.console import fail, note, progress_bar, say, table
 from endorank.cli.options import PlainImages, Server, connect
-
-if TYPE_CHECKING:
-    from endorank.datasets.listing import Entry
+from endorank.cli.pacs import Config
 
 app = Typer()
 answers = Typer(name="answers", help="Export and import comparisons and grades.", no_args_is_help=True)
@@ -23,50 +19,37 @@ Grades = Annotated[bool, Option("--grades", help="Grades of single frames, inste
 @app.command("import")
 def import_frames(
     data: Annotated[
-        list[Path] | None, Argument(exists=True, help="CSVs, and folders with a subfolder per patient.")
+        list[Path] | None,
+        Argument(exists=True, help="CSVs, videos, DICOM, and folders with a subfolder per patient."),
     ] = None,
     study: Annotated[list[str] | None, Option(metavar="ID", help="A stored study; can be repeated.")] = None,
     max_per_patient: Annotated[int, Option(min=1, max=1_000_000)] = 200,
+    fps: Annotated[float, Option(help="The most frames to take from each second of video.")] = 5,
+    config: Config = None,
     plain_images: PlainImages = False,
     server: Server = None,
 ) -> None:
     """Add frames to the pool. Running it again adds only what is new."""
-    from endorank.batches import spread
+    from endorank.cli.importing import Selection
     from endorank.datasets.listing import list_entries
-    from endorank.errors import InvalidInput
-    from endorank.frames.files import read_image
-    from endorank.labelling.values import Outcome, PoolImage
+    from endorank.labelling.values import Outcome
 
     if not data and not study:
-        fail("name a folder, a CSV or a --study")
-    client, outcomes, sent = connect(server), Counter[str](), deque[Path]()
+        fail("name a folder, a CSV, a video or a --study")
+    if not 0 < fps <= 1000:
+        fail("--fps must be above 0, and at most 1000")
+    client = connect(server)
     entries = [entry for source in data or () for entry in list_entries(source)]
-    by_patient: dict[object, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        by_patient[entry.patient_id or entry.study_id or entry.path].append(entry)
-    chosen = [entry for theirs in by_patient.values() for entry in spread(theirs, max_per_patient)]
-    outcomes[Outcome.OVER_PATIENT_CAP] += len(entries) - len(chosen)
-
-    def images() -> Iterator[PoolImage]:
-        for entry in chosen:
-            try:
-                image = PoolImage(
-                    image=read_image(entry.path),
-                    patient_id=entry.patient_id or entry.study_id,
-                    split=entry.split,
-                )
-            except InvalidInput as error:
-                outcomes[Outcome.REJECTED] += 1
-                note(f"error: {entry.path}: {error}")
-            else:
-                sent.append(entry.path)
-                yield image
+    selection = Selection(entries, max_per_patient, fps, screened=not plain_images, config=config)
+    outcomes = selection.outcomes
 
     with progress_bar() as bar:
-        results = client.import_frames(images(), plain_images=plain_images, max_per_patient=max_per_patient)
-        for result in bar.track(results, len(chosen), description="Importing"):
+        results = client.import_frames(
+            selection.images(), plain_images=plain_images, max_per_patient=max_per_patient
+        )
+        for result in bar.track(results, selection.count, description="Importing"):
             outcomes[result.outcome] += 1
-            path = sent.popleft()
+            path = selection.sent.popleft()
             if result.error:
                 note(f"error: {path}: {result.error}")
     for study_id in study or ():

@@ -1,7 +1,8 @@
 """endorank score."""
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,80 +13,93 @@ from endorank.cli.curves import Out, show_curve, stored_pixels_of
 from endorank.cli.options import Json, connect
 
 if TYPE_CHECKING:
+    from endorank.cli.reading import Reading
     from endorank.frames.decoding import Pixels
     from endorank.studies.study import Capture, Curve, FrameResult
+
+    Scored = tuple[Curve, Callable[[FrameResult], Pixels]]
+    Scorer = Callable[[Reading, Callable[[], object]], Scored]
 
 app = Typer()
 
 
 @app.command()
 def score(
-    paths: Annotated[list[Path], Argument(help="Image files, and folders of them.")],
+    paths: Annotated[list[Path], Argument(help="Image, video and DICOM files, and folders of them.")],
     model: Annotated[Path | None, Option(help="Score here with this model folder.")] = None,
     server: Annotated[str | None, Option(metavar="HOST:PORT", help="Stream to this gateway.")] = None,
+    fps: Annotated[float, Option(help="Frames to take from each second of video.")] = 5,
     as_json: Json = False,
     out: Out = None,
     study_id: Annotated[str | None, Option(help="With --server. [default: a new one]")] = None,
     patient_id: Annotated[str | None, Option(help="With --server: a pseudonym.")] = None,
 ) -> None:
-    """Score a study's frames and show its severity curve."""
+    """Score a study's frames and show its severity curve. Several DICOM studies give one curve each."""
+    from endorank.cli.reading import Reading, note_skipped
     from endorank.errors import InvalidInput
-    from endorank.frames.files import picture_files, read_image
-    from endorank.studies.study import Capture
+    from endorank.frames.files import picture_files
+    from endorank.media.examinations import find_examinations
 
     if bool(model) == bool(server):
         fail("give either --model or --server")
-    files, unreadable = picture_files(paths), {}
-    if not files:
+    if not 0 < fps <= 1000:
+        fail("--fps must be above 0, and at most 1000")
+    studies = find_examinations(picture_files(paths), note_skipped)
+    if not studies:
         fail("there are no images in " + ", ".join(map(str, paths)))
+    if (several := len(studies) > 1) and (study_id or patient_id):
+        fail(f"the files hold {len(studies)} studies; --study-id and --patient-id are for one")
 
-    def captures() -> Iterator[Capture]:
-        for index, file in enumerate(files):
-            try:
-                yield Capture(index=index, image=read_image(file))
-            except InvalidInput as error:
-                unreadable[index] = str(error)
-                yield Capture(index=index, image=b"")
+    here, faults = _local_scorer(model) if model else None, 0
+    for number, study in enumerate(studies, start=1):
+        reading, name = Reading(study, fps, named=paths), study_id or uuid.uuid4().hex
+        try:
+            with progress_bar() as bar:
+                advance = partial(bar.advance, bar.add_task("Scoring", total=study.expected_count(fps)))
+                curve, pixels_of = (here or partial(_stream, server, name, patient_id))(reading, advance)
+        except InvalidInput as error:
+            note(f"error: {error}")
+            faults += 1
+            continue
+        frames = [f.model_copy(update={"error": reading.errors.get(f.index, f.error)}) for f in curve.frames]
+        facts = {
+            "study": number if several else None,
+            "study_id": None if here else name,
+            "ordered_by": None if all(source.is_still_file for source in study.sources) else study.ordered_by,
+            "fps": fps if any(frame.time_seconds is not None for frame in frames) else None,
+        }
+        show_curve(
+            curve.model_copy(update={"frames": frames}),
+            reading.sources,
+            pixels_of,
+            as_json,
+            out / str(number) if out and several else out,
+            "Severity",
+            **{key: value for key, value in facts.items() if value is not None},
+        )
+        for frame in frames:
+            if frame.error:
+                note(f"error: {reading.sources[frame.index]}: {frame.error}")
+        faults += curve.summary.frames_rejected
+    raise Exit(1 if faults else 0)
 
-    with progress_bar() as bar:
-        task = bar.add_task("Scoring", total=len(files))
-        more = {}
-        if model:
-            curve, pixels_of = _score_here(
-                model, captures(), lambda _: bar.advance(task), lambda index: read_image(files[index])
-            )
-        else:
-            client, more["study_id"] = connect(server), study_id or uuid.uuid4().hex
-            curve = client.stream_study(
-                more["study_id"], captures(), patient_id=patient_id, on_frame=lambda _: bar.advance(task)
-            ).curve
-            pixels_of = stored_pixels_of(client, more["study_id"])
-    frames = [
-        frame.model_copy(update={"error": unreadable.get(frame.index, frame.error)}) for frame in curve.frames
-    ]
-    show_curve(
-        curve.model_copy(update={"frames": frames}),
-        dict(enumerate(map(str, files))),
-        pixels_of,
-        as_json,
-        out,
-        **more,
+
+def _stream(
+    server: str | None,
+    study_id: str,
+    patient_id: str | None,
+    reading: "Reading",
+    advance: Callable[[], object],
+) -> "Scored":
+    client = connect(server)
+    study = client.stream_study(
+        study_id, reading.captures(), patient_id=patient_id, on_frame=lambda _: advance()
     )
-    for frame in frames:
-        if frame.error:
-            note(f"error: {files[frame.index]}: {frame.error}")
-    raise Exit(1 if curve.summary.frames_rejected else 0)
+    return study.curve, stored_pixels_of(client, study_id)
 
 
-def _score_here(
-    folder: Path,
-    captures: Iterable["Capture"],
-    on_frame: Callable[["FrameResult"], object],
-    image_at: Callable[[int], bytes],
-) -> tuple["Curve", Callable[["FrameResult"], "Pixels"]]:
-    from functools import partial
-
-    from endorank.frames.cleaning import clean
+def _local_scorer(folder: Path) -> "Scorer":
+    from endorank.frames.cleaning import Frame, clean, clean_pixels
     from endorank.ranker.model import Model
     from endorank.settings import Settings
     from endorank.studies.curve import build_curve
@@ -93,12 +107,29 @@ def _score_here(
 
     model = Model.read(folder)
     from endorank.ranker.weights import unpack  # torch, once the folder is known to be sound
-    from endorank.scoring.scorer import Scorer
+    from endorank.scoring.scorer import Scorer as Network
 
-    cleaner, rows = partial(clean, plain=model.card.preprocessing.plain_images, masks=Settings().masks), []
-    for row in score_captures(captures, lambda capture: cleaner(capture.image or b""), Scorer(unpack(model))):
-        rows.append(row)
-        on_frame(row)
-    return build_curve(
-        model.id, rows, model.card.calibration
-    ), lambda frame: cleaner(image_at(frame.index)).pixels
+    network, plain, masks = Network(unpack(model)), model.card.preprocessing.plain_images, Settings().masks
+
+    def cleaned(image: "bytes | Pixels") -> Frame:
+        if isinstance(image, bytes):
+            return clean(image, plain=plain, masks=masks)
+        return clean_pixels(image, plain=plain, masks=masks)
+
+    def score_here(reading: "Reading", advance: Callable[[], object]) -> "Scored":
+        waiting: dict[int, bytes | Pixels] = {}  # beside the captures, which spares encoding the pixels
+        rows = []
+
+        def captures() -> Iterator["Capture"]:
+            for capture, image in reading.images():
+                waiting[capture.index] = image
+                yield capture
+
+        for row in score_captures(captures(), lambda capture: cleaned(waiting.pop(capture.index)), network):
+            rows.append(row)
+            advance()
+        curve = build_curve(model.id, rows, model.card.calibration)
+        worst = cache(lambda: reading.again(curve.summary.worst_frames))
+        return curve, lambda frame: cleaned(worst()[frame.index]).pixels
+
+    return score_here

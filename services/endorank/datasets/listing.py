@@ -34,10 +34,13 @@ class Entry:
     study_id: str | None = None
     split: Split | None = None
     fold: int | None = None
+    listed: bool = False  # in a CSV, so its patient is no guess from a folder's name
 
 
 def list_entries(data: Path) -> list[Entry]:
     if not data.is_dir():
+        if _is_recording(data):
+            return [Entry(data.resolve())]
         return read_table(data, ["path"], lambda cells: _from_cells(data.parent, cells))
     entries = [_from_layout(data, file) for file in picture_files([data])]
     # HyperKvasir keeps polyps and other findings beside its colitis grades.
@@ -59,6 +62,15 @@ def resolve_path(folder: Path, cell: str) -> Path:
     raise InvalidInput(f"there is no file {cell}; paths start from the folder of the CSV")
 
 
+def _is_recording(file: Path) -> bool:
+    # Imported here, because a server uses this module and has no use for pydicom.
+    from endorank.media.examinations import naming
+    from endorank.media.sources import identify
+
+    with naming(file):
+        return not identify(file).is_still_file
+
+
 def _from_cells(folder: Path, cells: dict[str, str]) -> Entry:
     split, fold = cells.get("split"), cells.get("fold")
     if split and split.lower() not in _SPLIT_WORDS:
@@ -72,6 +84,7 @@ def _from_cells(folder: Path, cells: dict[str, str]) -> Entry:
         study_id=cells.get("study_id"),
         split=_SPLIT_WORDS[split.lower()] if split else None,
         fold=int(float(fold.replace(",", "."))) if fold else None,
+        listed=True,
     )
 
 

@@ -1,5 +1,6 @@
 """The files that a user means by a list of files and folders."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from endorank.frames.decoding import MAX_BYTES
 # Anything else in a folder is taken for a picture, so that an unreadable one is reported, not dropped.
 _NOT_PICTURES = {".csv", ".db", ".doc", ".docx", ".htm", ".html", ".ini", ".json", ".log", ".md", ".pdf"}
 _NOT_PICTURES |= {".txt", ".xls", ".xlsx", ".xml", ".yaml", ".yml", ".zip"}
+_DICOM_NAME = re.compile(r"(?!DICOMDIR$|LOCKFILE$|README$|VERSION$)([^.]+|.*\.(dcm|dicom|dic|ima|\d+))", re.I)
 
 
 def picture_files(paths: Iterable[Path]) -> list[Path]:
@@ -29,7 +31,7 @@ def read_image(file: Path) -> bytes:
 def _contents(folder: Path) -> list[Path]:
     entries = natsorted(sorted(folder.iterdir()), key=lambda entry: entry.name, alg=ns.IGNORECASE | ns.PATH)
     shown = (entry for entry in entries if not entry.name.startswith((".", "__MACOSX", "@eaDir")))
-    return picture_files(
+    files = picture_files(
         entry
         for entry in shown
         if (
@@ -38,3 +40,6 @@ def _contents(folder: Path) -> list[Path]:
             else entry.suffix.lower() not in _NOT_PICTURES
         )
     )
+    if any(entry.name.upper() == "DICOMDIR" for entry in entries):  # a disc, with its viewer and previews
+        return [file for file in files if _DICOM_NAME.fullmatch(file.name)]
+    return files

@@ -1,0 +1,115 @@
+"""Chooses what `import` sends: each patient's stills first, then frames spread evenly over their videos."""
+
+import hashlib
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from endorank.batches import spread
+from endorank.cli.console import note
+from endorank.datasets.listing import Entry
+from endorank.errors import InvalidInput
+from endorank.frames.files import read_image
+from endorank.frames.masks import blank
+from endorank.labelling.values import Outcome, PoolImage
+from endorank.media.examinations import describe
+from endorank.media.mucosa import NOT_ENDOSCOPY
+from endorank.media.sources import Source, identify, unstamped_png
+from endorank.pacs.pseudonyms import Pseudonyms
+from endorank.pacs.revisions import outgoing_frame
+from endorank.pacs.settings import PacsSettings
+
+
+@dataclass
+class _File:
+    entry: Entry
+    source: Source
+    patient: str | None
+    count: int
+    is_video: bool
+    chosen: set[int] = field(default_factory=set)  # positions among its pictures
+
+
+class Selection:
+    def __init__(
+        self, entries: list[Entry], cap: int, fps: float, screened: bool, config: Path | None
+    ) -> None:
+        self._fps, self._screened, self._config = fps, screened, config
+        self.outcomes, self.sent = Counter[str](), deque[str]()
+        by_patient: dict[object, list[_File]] = defaultdict(list)
+        for entry in entries:
+            if file := self._examine(entry):
+                by_patient[file.patient or entry.path].append(file)
+        for files in by_patient.values():
+            chosen: list[tuple[_File, int]] = []
+            for video in (False, True):
+                places = ((file, at) for file in files if file.is_video == video for at in range(file.count))
+                chosen += spread(places, cap - len(chosen)) if len(chosen) < cap else []
+            for file, position in chosen:
+                file.chosen.add(position)
+            self.outcomes[Outcome.OVER_PATIENT_CAP] += sum(file.count for file in files) - len(chosen)
+        self._files = [file for files in by_patient.values() for file in files if file.chosen]
+        self.count = sum(len(file.chosen) for file in self._files)
+
+    def images(self) -> Iterator[PoolImage]:
+        for file in self._files:
+            with self._rejecting(file.entry):
+                for name, data in self._read(file):
+                    image = PoolImage(image=data, patient_id=file.patient, split=file.entry.split)
+                    self.sent.append(name)
+                    yield image
+
+    def _examine(self, entry: Entry) -> _File | None:
+        source = None
+        with self._rejecting(entry):
+            source = identify(entry.path)
+        if source and source.header and source.header.skipped:
+            self.outcomes[f"skipped: {source.header.skipped}"] += 1
+        elif source:
+            patient = self._patient(entry, source)  # a fault in the settings is no fault of the file
+            with self._rejecting(entry):
+                video = not source.is_still_file and source.is_video()
+                return _File(entry, source, patient, source.expected_count(self._fps), video)
+        return None
+
+    def _patient(self, entry: Entry, source: Source) -> str | None:
+        named = entry.patient_id or entry.study_id
+        if source.header and not (named and entry.listed):
+            return self._pseudonyms.patient(source.header)
+        if source.container and not named:  # its frames must share a split and a cap
+            return "video-" + hashlib.sha256(read_image(entry.path)).hexdigest()[:20]
+        return named
+
+    def _read(self, file: _File) -> Iterator[tuple[str, bytes]]:
+        source = file.source
+        if source.is_still_file:
+            yield str(source.path), read_image(source.path)
+            return
+        masks = self._settings.masks_for(source.header.device) if source.header else ()
+        for position, picture in enumerate(source.pictures(self._fps)):
+            if position not in file.chosen:
+                continue
+            if self._screened and not outgoing_frame(picture.pixels, masks):
+                self.outcomes[f"skipped: {NOT_ENDOSCOPY}"] += 1
+            else:
+                yield describe(source, picture), unstamped_png(blank(picture.pixels, masks))
+
+    @cached_property
+    def _settings(self) -> PacsSettings:
+        return PacsSettings.load(self._config)
+
+    @cached_property
+    def _pseudonyms(self) -> Pseudonyms:
+        """The bridge's, so that a patient is one patient by either way in."""
+        return Pseudonyms(self._settings.state)
+
+    @contextmanager
+    def _rejecting(self, entry: Entry) -> Iterator[None]:
+        try:
+            yield
+        except InvalidInput as error:
+            self.outcomes[Outcome.REJECTED] += 1
+            note(f"error: {entry.path}: {error}")

@@ -1,0 +1,170 @@
+"""The bridge's memory, in SQLite, shared by the running bridge and the commands beside it."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from datetime import date
+from pathlib import Path
+
+from endorank.errors import InvalidInput, Unavailable
+from endorank.media.header import Header
+from endorank.pacs.pseudonyms import LEDGER_FILE, Pseudonyms
+from endorank.pacs.records import Entry, Revision, State
+
+FORMAT_VERSION = 1
+_TABLES = (
+    """studies (study TEXT PRIMARY KEY, study_uid TEXT, accession TEXT DEFAULT '', patient_id TEXT DEFAULT '',
+    patient TEXT DEFAULT '', state TEXT, why TEXT, due REAL, attempts INT DEFAULT 0, changes INT DEFAULT 0)""",
+    "revisions (study TEXT, number INT, body TEXT, PRIMARY KEY (study, number))",
+    "results (uid TEXT PRIMARY KEY)",
+    "awaited (uid TEXT PRIMARY KEY, study TEXT)",
+    "skipped (uid TEXT PRIMARY KEY, why TEXT)",
+    "first_days (patient TEXT PRIMARY KEY, day INT)",
+)
+
+
+class Ledger:
+    def __init__(self, state: Path) -> None:
+        self.pseudonyms, self._file = Pseudonyms(state), state / LEDGER_FILE
+        self._file.touch(mode=0o600)
+        with self._transaction() as sql:
+            (version,) = sql.execute("PRAGMA user_version").fetchone()
+            if version == 0:
+                for table in _TABLES:
+                    sql.execute(f"CREATE TABLE {table}")
+                sql.execute("CREATE INDEX due_studies ON studies (state, due)")
+                sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            elif version != FORMAT_VERSION:
+                raise InvalidInput(f"{self._file} has format {version}; this endorank reads {FORMAT_VERSION}")
+
+    # Arrivals
+
+    def arrive(self, header: Header, quiet_seconds: float, spool: Callable[[str], object]) -> None:
+        """`spool` runs under the ledger's lock, so that `finish` cannot sweep the new file away."""
+        with self._transaction() as sql:
+            study = self._wake(sql, header.study_uid, quiet_seconds, "for more images")
+            sql.execute(
+                "UPDATE studies SET accession = ?, patient_id = ?, patient = ? WHERE study = ?",
+                (header.accession, header.patient_id, self.pseudonyms.patient(header), study),
+            )
+            sql.execute("DELETE FROM awaited WHERE uid = ?", (header.uid,))
+            spool(study)
+
+    def skip(self, uid: str, why: str) -> None:
+        with self._transaction() as sql:
+            sql.execute("REPLACE INTO skipped VALUES (?, ?)", (uid, why))
+            sql.execute("DELETE FROM awaited WHERE uid = ?", (uid,))
+
+    def is_result(self, uid: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM results WHERE uid = ?", uid))
+
+    def expect(self, study_uid: str, accession: str, uids: Iterable[str], quiet_seconds: float) -> str:
+        """The study is not scored until all of these have arrived."""
+        with self._transaction() as sql:
+            study = self._wake(sql, study_uid, quiet_seconds, "for the PACS to send it")
+            sql.execute("UPDATE studies SET accession = ? WHERE study = ?", (accession, study))
+            sql.execute("DELETE FROM awaited WHERE study = ?", (study,))
+            sql.executemany("REPLACE INTO awaited VALUES (?, ?)", [(uid, study) for uid in uids])
+        return study
+
+    def missing(self, study: str) -> int:
+        return len(self._rows("SELECT 1 FROM awaited WHERE study = ?", study))
+
+    def request(self, study_uid: str) -> None:
+        with self._transaction() as sql:
+            self._wake(sql, study_uid, 0, "for its turn")
+
+    # Work
+
+    def take_due(self) -> Entry | None:
+        """The attempt is counted first, so that a study that crashes the bridge is given up too."""
+        due = "SELECT study FROM studies WHERE state = 'waiting' AND due <= ? ORDER BY attempts, due LIMIT 1"
+        rows = self._rows(
+            f"UPDATE studies SET attempts = attempts + 1, why = 'in progress' WHERE study = ({due}) RETURNING *",
+            time.time(),
+        )
+        return Entry(**rows[0]) if rows else None
+
+    def finish(
+        self,
+        entry: Entry,
+        state: State,
+        why: str,
+        delay: float = 0,
+        sweep: Callable[[], object] = lambda: None,
+    ) -> None:
+        """Does nothing if something has arrived since `entry` was read: the study is then due again."""
+        with self._transaction() as sql:
+            if sql.execute(
+                "UPDATE studies SET state = ?, why = ?, due = ? WHERE study = ? AND changes = ?",
+                (state, why, time.time() + delay, entry.study, entry.changes),
+            ).rowcount:
+                sweep()
+
+    def discard(self, entry: Entry, sweep: Callable[[], object]) -> None:
+        with self._transaction() as sql:
+            sql.execute("DELETE FROM awaited WHERE study = ?", (entry.study,))
+            sql.execute(
+                "UPDATE studies SET state = 'done', why = 'discarded', changes = changes + 1 WHERE study = ?",
+                (entry.study,),
+            )
+            sweep()
+
+    def day(self, patient: str, study_date: date) -> int:
+        """Counted from the first of the patient's studies that was scored."""
+        self._rows("INSERT OR IGNORE INTO first_days VALUES (?, ?)", patient, study_date.toordinal())
+        return (
+            study_date.toordinal() - self._rows("SELECT day FROM first_days WHERE patient = ?", patient)[0][0]
+        )
+
+    def save(self, study: str, revision: Revision) -> None:
+        with self._transaction() as sql:
+            sql.execute(
+                "REPLACE INTO revisions VALUES (?, ?, ?)",
+                (study, revision.number, revision.model_dump_json()),
+            )
+            sql.execute("REPLACE INTO results VALUES (?), (?)", (revision.report_uid, revision.picture_uid))
+
+    # Questions
+
+    def revisions(self, study: str) -> list[Revision]:
+        rows = self._rows("SELECT body FROM revisions WHERE study = ? ORDER BY number", study)
+        return [Revision.model_validate_json(row["body"]) for row in rows]
+
+    def entries(self) -> list[Entry]:
+        return [Entry(**row) for row in self._rows("SELECT * FROM studies ORDER BY due DESC")]
+
+    def find(self, name: str) -> list[Entry]:
+        query = (
+            "SELECT * FROM studies WHERE ? IN (study, study_uid, accession, patient_id, patient) ORDER BY due"
+        )
+        return [Entry(**row) for row in self._rows(query, name.strip() or None)]
+
+    def skipped(self) -> dict[str, int]:
+        return dict(map(tuple, self._rows("SELECT why, count(*) FROM skipped GROUP BY why")))
+
+    def _wake(self, sql: sqlite3.Connection, study_uid: str, delay: float, why: str) -> str:
+        study = self.pseudonyms.study(study_uid)
+        sql.execute("INSERT OR IGNORE INTO studies (study, study_uid) VALUES (?, ?)", (study, study_uid))
+        sql.execute(
+            "UPDATE studies SET state = 'waiting', why = ?, due = ?, attempts = 0, changes = changes + 1 "
+            "WHERE study = ?",
+            (why, time.time() + delay, study),
+        )
+        return study
+
+    def _rows(self, statement: str, *values: object) -> list[sqlite3.Row]:
+        with self._transaction() as sql:
+            return sql.execute(statement, values).fetchall()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self._file, timeout=60, isolation_level=None)) as sql, sql:
+                sql.row_factory = sqlite3.Row
+                sql.execute("PRAGMA synchronous = EXTRA")  # a commit is durable only once its journal is gone
+                sql.execute("BEGIN IMMEDIATE")
+                yield sql
+        except sqlite3.DatabaseError as error:
+            raise Unavailable(f"the ledger {self._file} cannot be used: {error}") from None

@@ -1,0 +1,92 @@
+"""C-STORE and C-ECHO. Success is answered only once the file and its ledger entry are durable."""
+
+import logging
+import ssl
+from typing import cast
+
+from pynetdicom import AE, _config, dimse_messages, evt
+from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
+
+from endorank.errors import InvalidInput, NotReady, Unavailable
+from endorank.media.header import OTHER_CLASS, OUR_RESULT, PICTURE_CLASSES, header_of, read_tags
+from endorank.pacs.ledger import Ledger
+from endorank.pacs.network import tls_context
+from endorank.pacs.settings import PacsSettings
+from endorank.pacs.spool import Incoming, Spool
+
+SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
+
+log = logging.getLogger(__name__)
+
+
+class Receiver:
+    """Listens from the moment it is made. One to a process, since pynetdicom's settings are global."""
+
+    def __init__(self, settings: PacsSettings, ledger: Ledger, spool: Spool) -> None:
+        self._settings, self._ledger, self._spool = settings, ledger, spool
+        if not settings.callers:  # to pynetdicom, an empty list means anyone
+            raise InvalidInput("no one may send: set allowed_ae_titles, source or destination")
+        if (
+            settings.tls_ca
+            and not settings.tls_cert
+            and not any(peer and peer.tls for peer in (settings.source, settings.destination))
+        ):
+            raise InvalidInput("listening with TLS needs tls_cert and tls_key")
+        _config.UNRESTRICTED_STORAGE_SERVICE = _config.STORE_RECV_CHUNKED_DATASET = True
+        # Its own temporary file lies outside our folder, and drops the connection when the disk is full.
+        vars(dimse_messages)["NamedTemporaryFile"] = lambda **_: Incoming(
+            spool.incoming, settings.min_free_megabytes * 10**6
+        )
+        self._entity = AE(settings.ae_title)
+        self._entity.require_calling_aet, self._entity.require_called_aet = settings.callers, True
+        self._entity.maximum_pdu_size = 2**17
+        self._entity.add_supported_context(Verification)
+        try:
+            self._entity.start_server(
+                (settings.host, settings.port),
+                block=False,
+                ssl_context=tls_context(settings, ssl.Purpose.CLIENT_AUTH) if settings.tls_cert else None,
+                evt_handlers=[(evt.EVT_C_STORE, self._store), (evt.EVT_REJECTED, _log_refusal)],
+            )
+        except OSError as error:
+            raise NotReady(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}") from None
+
+    def close(self) -> None:
+        self._entity.shutdown()
+
+    def _store(self, event: evt.Event) -> int:
+        request = cast(C_STORE, event.request)
+        incoming = cast(Incoming, request._dataset_file)
+        try:
+            self._keep(incoming, str(request.AffectedSOPClassUID), str(request.AffectedSOPInstanceUID))
+        except (OSError, Unavailable) as error:
+            log.error("an object was refused for lack of resources: %s", error)
+            return OUT_OF_RESOURCES
+        except InvalidInput as error:
+            log.error("an object was refused: %s", error)
+            return CANNOT_UNDERSTAND
+        finally:
+            incoming.close()
+        return SUCCESS
+
+    def _keep(self, incoming: Incoming, sop_class: str, uid: str) -> None:
+        if self._ledger.is_result(uid):
+            return self._ledger.skip(uid, OUR_RESULT)
+        if sop_class not in PICTURE_CLASSES:
+            return self._ledger.skip(uid, OTHER_CLASS)
+        path = incoming.settle()
+        with path.open("rb") as file:
+            header = header_of(read_tags(file))
+        if header.skipped:
+            return self._ledger.skip(uid, header.skipped)
+        # Even if its pixels cannot be read: the study must then fail, and not be scored without it.
+        return self._ledger.arrive(
+            header, self._settings.quiet_seconds, lambda study: self._spool.add(study, header.uid, path)
+        )
+
+
+def _log_refusal(event: evt.Event) -> None:
+    request = event.assoc.requestor.primitive
+    titles = (getattr(request, name, "") for name in ("calling_ae_title", "called_ae_title"))
+    log.warning("an association from %s to %s was refused", *titles)

@@ -1,0 +1,137 @@
+"""score, import and inspect on video and DICOM, and the bridge's settings."""
+
+import json
+import sqlite3
+from contextlib import closing, suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from endorank.cli.importing import Selection
+from endorank.datasets.listing import list_entries
+from endorank.errors import InvalidInput
+from endorank.frames.cleaning import clean, stored_pixels
+from endorank.frames.masks import Mask
+from endorank.media.sources import unstamped_png
+from endorank.pacs.ledger import Ledger
+from endorank.pacs.settings import PacsSettings
+from endorank.values import explain
+from support.dicom import ACCESSION, NAME, PATIENT_ID, STUDY_UID, filmed, instance, mucosa, saved, wrapped
+from support.pictures import real_data
+from support.service import endorank
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    """Four seconds, with another picture every fifth of a second."""
+    return filmed([mucosa(at // 5) for at in range(100)], tmp_path_factory.mktemp("clip") / "clip.mp4")
+
+
+def test_several_studies_give_several_curves_and_a_cut_one_gives_none(service, model_folder, clip, tmp_path):
+    saved(wrapped(clip, 100), tmp_path / "in" / "A")
+    saved(instance(mucosa(1), StudyInstanceUID="2.25.2"), tmp_path / "in" / "B")
+    cut = saved(instance(mucosa(2), StudyInstanceUID="2.25.3"), tmp_path / "in" / "C")
+    cut.write_bytes(cut.read_bytes()[:-100])
+    command = ("score", tmp_path / "in", "--json", "--fps", 1)
+    here = endorank(*command, "--model", model_folder, "--out", tmp_path / "out", status=1)
+    assert f"{cut}: the DICOM file is truncated" in here.stderr
+    video, still = map(json.loads, here.stdout.splitlines())
+    assert (video["fps"], video["ordered_by"]) == (1, "series and instance number")
+    assert [frame["time_seconds"] for frame in video["frames"]] == [0, 1, 2, 3]
+    assert still["summary"]["frames_assessable"] == 1
+    assert [file.parent.name for file in sorted(tmp_path.glob("out/*/curve.png"))] == ["1", "2"]
+
+    there = json.loads(service.run(*command, "--server", service.address, status=1).stdout.splitlines()[0])
+    assert [frame["key"] for frame in there["frames"]] == [frame["key"] for frame in video["frames"]]
+
+
+def test_the_server_can_still_mask_unpacked_frames():
+    mask = Mask(left=0.5, top=0.4, right=0.7, bottom=0.6)
+    assert not stored_pixels(clean(unstamped_png(mucosa(1)), masks=(mask,)).png())[144, 144].any()
+
+
+def test_four_encodings_of_a_real_still_score_alike(service):
+    for still in ("VL1", "VL2"):
+        files = sorted(real_data("dicom").glob(f"{still}_*"))
+        lines = service.run("score", *files, "--json", "--server", service.address).stdout.splitlines()
+        frames = {frame["source"][-8:-4]: frame for line in lines for frame in json.loads(line)["frames"]}
+        assert frames["J2KR"]["key"] == frames["_RLE"]["key"] == frames["_UNC"]["key"]
+        assert frames["J2KI"]["score"] == pytest.approx(frames["_UNC"]["score"], abs=0.25)
+
+
+def test_import_thins_video_evenly_and_keeps_stills(service, clip, tmp_path):
+    saved(wrapped(clip, 100), tmp_path / "in" / "one" / "A")
+    saved(instance(mucosa(40)), tmp_path / "in" / "two" / "B")
+    selection = Selection(list_entries(tmp_path / "in"), cap=5, fps=5, screened=True, config=None)
+    (patient,) = {image.patient_id for image in selection.images()}
+    assert PATIENT_ID not in patient
+    seconds = [float(name.split()[-2]) for name in selection.sent if name.endswith(" s")]
+    assert [int(at) for at in seconds] == [0, 1, 2, 3] and len(selection.sent) == 5
+
+    assert "6       added" in service.run("import", clip, "--max-per-patient", 6).stdout
+    assert "6       already there" in service.run("import", clip, "--max-per-patient", 6).stdout
+    assert service.admin.campaign().pool.patients == 1
+
+
+def test_inspect_tells_what_can_be_read_and_nothing_of_the_patient(clip, tmp_path):
+    folder = tmp_path / NAME
+    saved(wrapped(clip, 100, StationName="ROOM2"), folder / f"{PATIENT_ID}.dcm")
+    saved(wrapped(clip, 200), folder / "short")
+    result = endorank("inspect", folder, clip, status=1)
+    dicom, short, video = result.stdout.splitlines()[1:]
+    assert all(part in dicom for part in ("Video Endoscopic", "H.264", "404 x 312", "ROOM2", "readable"))
+    assert "100 of 200 frames" in short and "MP4" in video
+    assert not any(
+        secret in result.stdout + result.stderr for secret in (NAME, PATIENT_ID, ACCESSION, STUDY_UID)
+    )
+
+
+def problem_with(file):
+    with pytest.raises((InvalidInput, ValidationError)) as caught:
+        PacsSettings.load(file)
+    return explain(caught.value) if caught.type is ValidationError else str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("quiet_secs: 5", "quiet_secs"),
+        ("destination: {ae_title: A, host: h, port: 1, tsl: true}", "destination.tsl"),
+        ("devices: [{staton: A, masks: []}]", "staton"),
+        ("devices: []\ndevices: []", "devices is set twice"),
+        ("ae_title: SEVENTEEN_LETTERS", "ae_title"),
+        ("port: [", "line 1"),
+    ],
+)
+def test_a_wrong_setting_is_named(text, named, tmp_path):
+    (tmp_path / "pacs.yaml").write_text(text)
+    assert named in problem_with(tmp_path / "pacs.yaml")
+
+
+def test_variables_override_the_file_and_are_checked_too(tmp_path, monkeypatch):
+    (file := tmp_path / "pacs.yaml").write_text("port: 104\ndestination: {ae_title: A, host: h, port: 1}")
+    monkeypatch.setenv("ENDORANK_PACS_DESTINATION__HOST", "other")
+    settings = PacsSettings.load(file)
+    assert (settings.port, settings.destination.host, settings.destination.port) == (104, "other", 1)
+    monkeypatch.setenv("ENDORANK_PACS_PROT", "1")
+    assert "ENDORANK_PACS_PROT" in problem_with(file)
+
+
+@given(st.lists(st.sampled_from([*"\n :-[]{},&*!?1\0é", "port", "devices", "masks", "source", "state"])))
+def test_any_settings_file_is_read_or_explained(tmp_path_factory, parts):
+    (file := tmp_path_factory.getbasetemp() / "any.yaml").write_text("".join(parts))
+    with suppress(InvalidInput, ValidationError):
+        PacsSettings.load(file)
+
+
+def test_a_newer_ledger_or_a_lost_key_stops_the_bridge(tmp_path):
+    assert Ledger(tmp_path / "a").pseudonyms.study("1") != Ledger(tmp_path).pseudonyms.study("1")
+    with closing(sqlite3.connect(tmp_path / "ledger.sqlite")) as sql:
+        sql.execute("PRAGMA user_version = 2")
+    with pytest.raises(InvalidInput, match="format 2"):
+        Ledger(tmp_path)
+    (tmp_path / "pseudonym.key").unlink()
+    with pytest.raises(InvalidInput, match="restore"):
+        Ledger(tmp_path)
