@@ -30,12 +30,12 @@ def free_port():
 
 def eventually(check, seconds=90, ignoring=()):
     """The first true result of `check`."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < seconds:
         with suppress(*ignoring):
             if result := check():
                 return result
-        time.sleep(0.1)
+        time.sleep(min(0.05 + waited / 5, 1))
     raise AssertionError(f"still not so after {seconds} s: {check()!r}")
 
 
@@ -58,11 +58,20 @@ class Server:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def start(self):
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self.process = subprocess.Popen(
-            self.command(), env=self.environment, user=self.user, cwd=self.folder, **quiet
+        with (log := self.folder / "log").open("w") as output:
+            self.process = subprocess.Popen(
+                self.command(),
+                env=self.environment,
+                user=self.user,
+                cwd=self.folder,
+                stdout=output,
+                stderr=output,
+            )
+        eventually(
+            lambda: self.process.poll() is not None or self.ready(),
+            ignoring=[OSError, psycopg.OperationalError],
         )
-        eventually(self.ready, ignoring=[OSError, psycopg.OperationalError])
+        assert self.process.poll() is None, log.read_text()[-2000:]
 
     def stop(self):
         self.process.send_signal(self.stop_signal)
