@@ -223,6 +223,16 @@ def test_a_truncated_file_is_an_error(samples, tmp_path_factory, data):
             find_examinations([file], lambda *_: None)[0].expected_count(5)
 
 
+def test_a_transport_stream_cut_between_packets_is_an_error_if_frames_are_missing(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (13, 64, 64, 3), np.uint8)
+    file = filmed(noise, tmp_path / "a.ts", *H264, "-x264-params", "bframes=3:b-adapt=0:scenecut=0")
+    whole = file.read_bytes()
+    last_frame = max(at for at in range(0, len(whole), 188) if whole[at + 1 : at + 3] == b"\x41\x00")
+    file.write_bytes(whole[: last_frame - 3 * 188])
+    with pytest.raises(InvalidInput, match="12 of 13 frames"):
+        read(file)
+
+
 def test_a_video_that_stops_early_is_an_error_though_its_container_is_whole(samples, tmp_path):
     (file := tmp_path / "a.ts").write_bytes(samples["a.ts"][: len(samples["a.ts"]) // 376 * 188])
     with pytest.raises(InvalidInput, match="of 20 frames"):
@@ -298,8 +308,7 @@ def test_a_disc_is_sorted_into_its_studies(tmp_path):
     skipped = []
     studies = find_examinations(picture_files([tmp_path]), lambda what, _: skipped.append(what[-1]))
     shots = [
-        [shot.source[-1] for shot in s.shots(5, (), lambda what, _: skipped.append(what[-1]))]
-        for s in studies
+        [shot.name[-1] for shot in s.shots(5, (), lambda what, _: skipped.append(what[-1]))] for s in studies
     ]
     assert (shots, skipped) == ([["0"], ["2"]], list("13456"))
 

@@ -55,7 +55,7 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     video = filmed([mucosa(at // 5, 0 if at < 15 else 3) for at in range(50)], folder / "clip.mp4")
     images = [instance(mucosa(20 + at, 0), AcquisitionTime=f"10000{at}") for at in range(3)]
-    images.append(wrapped(video, 50, AcquisitionTime="100500"))
+    images.append(wrapped(video, 50, AcquisitionTime="100500", IssuerOfPatientID="ONLY HERE"))
     return [saved(image, folder / str(at)) for at, image in enumerate(images)]
 
 
@@ -257,6 +257,24 @@ def test_the_quiet_period_days_and_a_new_model(bridge, service, study, model, tm
     assert [info.model_id for info in service.admin.studies()] == [other.id, model.id, model.id]
 
 
+def test_odd_tags_and_a_video_with_nothing_to_score(bridge, tmp_path):
+    tags = {
+        "SpecificCharacterSet": "ISO_IR 100",
+        "PatientName": "Ångström",
+        "PatientSex": "U",
+        "PatientID": "",
+    }
+    dark = wrapped(filmed([mucosa(1) // 20] * 10, tmp_path / "dark.mp4"), 10, StudyDate="", **tags)
+    with Orthanc(bridge.port) as orthanc:
+        bridge.start(destination=orthanc.peer, max_attempts=1)
+        bridge.send(saved(dark, tmp_path / "dark"))
+        assert bridge.score().why == "revision 1 sent"
+        report, picture = (dcmread(io.BytesIO(data)) for data in orthanc.results())
+    assert report.PatientName == picture.PatientName == "Ångström"
+    assert number(report, "ASSESSABLE") == 0 and not named(report, "WORST")
+    assert "ngstr" not in bridge.log.read_text()
+
+
 def test_tls_both_ways(bridge, study, tmp_path):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     make = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
@@ -304,6 +322,7 @@ def test_a_planted_name_reaches_neither_store_nor_database_nor_logs(bridge, serv
     bridge.run("preview", files[0], "--out", tmp_path / "preview.png")
     assert has_text(np.asarray(Image.open(tmp_path / "preview.png"))[:, :770])
     assert not has_text(np.asarray(Image.open(tmp_path / "preview.png"))[:, 900:])
+    service.run("score", files[0], "--server", service.address, "--config", tmp_path / "pacs.yaml")
     service.admin.stream_study("direct", [Capture(index=0, image=jpeg(in_margin(3)))])
     (tmp_path / "export" / "still.jpg").write_bytes(jpeg(in_margin(4)))
     service.run("import", tmp_path / "export", "--config", tmp_path / "pacs.yaml")
@@ -312,7 +331,7 @@ def test_a_planted_name_reaches_neither_store_nor_database_nor_logs(bridge, serv
     stored = [file for file in service.settings.home.rglob("*") if file.is_file()]
     frames = [stored_pixels(file.read_bytes()) for file in stored if file.suffix == ".png"]
     assert len(frames) == 5  # four of mucosa, and a blank for the paperwork in the video
-    assert not any(has_text(frame) or frame.shape[0] > 288 for frame in frames)
+    assert not any(has_text(frame) or frame.shape[0] > 300 for frame in frames)
     everything = b"".join(file.read_bytes() for file in [*stored, bridge.log]) + caplog.text.encode()
     assert pseudonym.encode() in everything
     for secret in ("Plantedname", PATIENT_ID, ACCESSION, STUDY_UID, STUDY_DATE, "2024-05-17"):

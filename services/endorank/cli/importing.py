@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from endorank.batches import spread
 from endorank.cli.console import note
 from endorank.datasets.listing import Entry
 from endorank.errors import InvalidInput
@@ -46,8 +45,9 @@ class Selection:
         for files in by_patient.values():
             chosen: list[tuple[_File, int]] = []
             for video in (False, True):
-                places = ((file, at) for file in files if file.is_video == video for at in range(file.count))
-                chosen += spread(places, cap - len(chosen)) if len(chosen) < cap else []
+                places = [(file, at) for file in files if file.is_video == video for at in range(file.count)]
+                room = min(cap - len(chosen), len(places))
+                chosen += [places[(2 * at + 1) * len(places) // (2 * room)] for at in range(room)]
             for file, position in chosen:
                 file.chosen.add(position)
             self.outcomes[Outcome.OVER_PATIENT_CAP] += sum(file.count for file in files) - len(chosen)

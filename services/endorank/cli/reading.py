@@ -8,8 +8,10 @@ from endorank.cli.console import note
 from endorank.errors import InvalidInput
 from endorank.frames.decoding import Pixels
 from endorank.frames.files import read_image
+from endorank.frames.masks import blank
 from endorank.media.examinations import Examination, Shot
 from endorank.media.sources import unstamped_png
+from endorank.pacs.settings import PacsSettings
 from endorank.studies.study import MAX_FRAMES, Capture
 
 
@@ -20,8 +22,9 @@ def note_skipped(what: str, why: str) -> None:
 class Reading:
     """A file that the user `named` is scored whatever it shows; paperwork found in a folder is not."""
 
-    def __init__(self, study: Examination, fps: float, named: Collection[Path]) -> None:
+    def __init__(self, study: Examination, fps: float, named: Collection[Path], config: Path | None) -> None:
         self._study, self._fps, self._named = study, fps, set(named)
+        self._bridge = PacsSettings.load(config) if any(source.header for source in study.sources) else None
         self.sources: dict[int, str] = {}
         self.errors: dict[int, str] = {}
 
@@ -30,7 +33,7 @@ class Reading:
         for index, shot in enumerate(self._study.shots(self._fps, self._named, note_skipped)):
             if index == MAX_FRAMES:
                 raise InvalidInput(f"a study has at most {MAX_FRAMES:,} frames; lower --fps")
-            self.sources[index] = shot.source
+            self.sources[index] = shot.name
             yield Capture(index=index, time_seconds=shot.time_seconds), self._image(index, shot)
         if not self.sources:
             raise InvalidInput("no picture of the study looks like endoscopy")
@@ -44,8 +47,11 @@ class Reading:
         return {index: self._image(index, shot) for index, shot in enumerate(shots) if index in indices}
 
     def _image(self, index: int, shot: Shot) -> bytes | Pixels:
+        if not isinstance(shot.image, Path):
+            header = shot.source.header
+            return blank(shot.image, self._bridge.masks_for(header.device) if self._bridge and header else ())
         try:
-            return read_image(shot.image) if isinstance(shot.image, Path) else shot.image
+            return read_image(shot.image)
         except InvalidInput as error:
             self.errors[index] = str(error)
             return b""

@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option, Typer
 from endorank.cli.console import fail, note, progress_bar
 from endorank.cli.curves import Out, show_curve, stored_pixels_of
 from endorank.cli.options import Json, connect
+from endorank.cli.pacs import Config
 
 if TYPE_CHECKING:
     from endorank.cli.reading import Reading
@@ -33,6 +34,7 @@ def score(
     out: Out = None,
     study_id: Annotated[str | None, Option(help="With --server. [default: a new one]")] = None,
     patient_id: Annotated[str | None, Option(help="With --server: a pseudonym.")] = None,
+    config: Config = None,
 ) -> None:
     """Score a study's frames and show its severity curve. Several DICOM studies give one curve each."""
     from endorank.cli.reading import Reading, note_skipped
@@ -52,7 +54,7 @@ def score(
 
     here, faults = _local_scorer(model) if model else None, 0
     for number, study in enumerate(studies, start=1):
-        reading, name = Reading(study, fps, named=paths), study_id or uuid.uuid4().hex
+        reading, name = Reading(study, fps, paths, config), study_id or uuid.uuid4().hex
         try:
             with progress_bar() as bar:
                 advance = partial(bar.advance, bar.add_task("Scoring", total=study.expected_count(fps)))

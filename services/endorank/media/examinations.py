@@ -19,7 +19,8 @@ OnSkip = Callable[[str, str], object]  # what was left out, and why
 
 @dataclass(frozen=True, eq=False)
 class Shot:
-    source: str
+    source: Source
+    name: str
     image: Pixels | Path  # a still file is not opened here
     time_seconds: float | None = None
 
@@ -42,14 +43,16 @@ class Examination:
         for source in self.sources:
             timeline.next_file()
             if source.is_still_file:
-                yield Shot(str(source.path), source.path)
+                yield Shot(source, str(source.path), source.path)
                 continue
             with naming(source.path):
                 for picture in source.pictures(fps):
                     if source.path not in trusted and is_paperwork(picture):
                         on_skip(describe(source, picture), NOT_ENDOSCOPY)
                     else:
-                        yield Shot(describe(source, picture), picture.pixels, timeline.place(picture.seconds))
+                        yield Shot(
+                            source, describe(source, picture), picture.pixels, timeline.place(picture.seconds)
+                        )
 
 
 def find_examinations(files: Iterable[Path], on_skip: OnSkip) -> list[Examination]:

@@ -27,7 +27,7 @@ PICTURE_CLASSES = {
     uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
 }
 _MODALITIES = {"ES", "XC", "OT", "SC", ""}
-_PAPERWORK = {"SD", "DRW", "SYN"}  # conversion types: scanned document, drawing, synthetic
+_PAPERWORK = {"SD", "DRW"}  # conversion types: scanned document, drawing
 
 warnings.filterwarnings("ignore", module="pydicom")  # they quote the values at fault, names among them
 

@@ -2,7 +2,7 @@
 
 from pydicom import Dataset
 
-from endorank.media.header import Header, damage_explained
+from endorank.media.header import damage_explained
 
 # Type 2: present in every object, even if empty.
 _ALWAYS = "PatientName PatientID PatientBirthDate PatientSex StudyInstanceUID StudyDate StudyTime StudyID"
@@ -19,9 +19,11 @@ def patient_tags(source: Dataset) -> str:
         return tags.to_json()
 
 
-def stand_in(header: Header, tags: str) -> Dataset:
-    """As much of a source image as a result needs, now that its file is gone."""
-    image = Dataset.from_json(tags)
-    image.SOPClassUID, image.SOPInstanceUID = header.sop_class, header.uid
-    image.SeriesInstanceUID = header.series_uid
+def stand_in(study_uid: str, series_uid: str, sop_class: str, uid: str) -> Dataset:
+    """Enough of an object to refer to it. No patient's tags, since highdicom refuses any that are unusual."""
+    image = Dataset()
+    for keyword in _ALWAYS.split():
+        setattr(image, keyword, None)
+    image.StudyInstanceUID, image.SeriesInstanceUID = study_uid, series_uid
+    image.SOPClassUID, image.SOPInstanceUID = sop_class, uid
     return image

@@ -120,6 +120,7 @@ class Ledger:
 
     def save(self, study: str, revision: Revision) -> None:
         with self._transaction() as sql:
+            sql.execute("UPDATE studies SET patient = ? WHERE study = ?", (revision.patient, study))
             sql.execute(
                 "REPLACE INTO revisions VALUES (?, ?, ?)",
                 (study, revision.number, revision.model_dump_json()),

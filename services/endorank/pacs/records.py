@@ -46,6 +46,7 @@ class Instance(Value):
 class Revision(Value):
     number: int
     study_id: str  # on the platform
+    patient: str  # the pseudonym
     images: str  # a digest of the instances and their recipes
     model_id: str
     instances: list[Instance]  # in capture order

@@ -63,10 +63,9 @@ def result_picture(
         series_number=_SERIES_NUMBER + 2 * revision.number,
         **_made_by(revision),
     )
-    picture.update(Dataset.from_json(revision.patient_tags))
     picture.PatientOrientation, picture.BodyPartExamined, picture.ConversionType = [], "COLON", "SYN"
     picture.BurnedInAnnotation, picture.ImageComments = "NO", NOTICE
-    return _dated(picture, revision)
+    return _addressed(picture, revision)
 
 
 def result_report(revision: Revision, curve: Curve, link: str, replaces: Revision | None) -> Dataset:
@@ -105,8 +104,9 @@ def result_report(revision: Revision, curve: Curve, link: str, replaces: Revisio
         procedure_reported=_COLONOSCOPY,
         imaging_measurements=[whole, *_worst_frames(revision, curve)],
     )
+    sources = [one.header for one in revision.instances if one.frames]
     report = hd.sr.ComprehensiveSR(
-        evidence=[stand_in(one.header, revision.patient_tags) for one in revision.instances if one.frames],
+        evidence=[stand_in(h.study_uid, h.series_uid, h.sop_class, h.uid) for h in sources],
         content=content[0],
         series_instance_uid=revision.report_series_uid,
         sop_instance_uid=revision.report_uid,
@@ -118,7 +118,7 @@ def result_report(revision: Revision, curve: Curve, link: str, replaces: Revisio
     scheme = Dataset()
     scheme.CodingSchemeDesignator, scheme.CodingSchemeName = SCHEME, "endorank severity measurements"
     report.CodingSchemeIdentificationSequence = [scheme]
-    return _dated(report, revision)
+    return _addressed(report, revision)
 
 
 def _worst_frames(revision: Revision, curve: Curve) -> list[hd.sr.MeasurementsAndQualitativeEvaluations]:
@@ -159,10 +159,8 @@ def _group(
 
 
 def _earlier_report(revision: Revision) -> Dataset:
-    report = Dataset.from_json(revision.patient_tags)
-    report.SOPClassUID, report.SOPInstanceUID = uid.ComprehensiveSRStorage, revision.report_uid
-    report.SeriesInstanceUID = revision.report_series_uid
-    return report
+    study_uid = revision.instances[0].header.study_uid
+    return stand_in(study_uid, revision.report_series_uid, uid.ComprehensiveSRStorage, revision.report_uid)
 
 
 def _has_video(revision: Revision) -> bool:
@@ -186,8 +184,9 @@ def _made_by(revision: Revision) -> dict[str, Any]:
     }
 
 
-def _dated(result: Dataset, revision: Revision) -> Dataset:
-    """By the revision, so that a second sending is the same object."""
+def _addressed(result: Dataset, revision: Revision) -> Dataset:
+    """Dated by the revision, so that a second sending is the same object."""
+    result.update(Dataset.from_json(revision.patient_tags))
     day, time = f"{revision.created_at:%Y%m%d}", f"{revision.created_at:%H%M%S}"
     result.ContentDate = result.InstanceCreationDate = day
     result.ContentTime = result.InstanceCreationTime = time

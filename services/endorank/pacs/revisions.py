@@ -54,10 +54,10 @@ class Reviser:
         if not used:
             return None
         headers, ordered_by = capture_order(one.header for one in used.values())
-        if len({header.patient for header in headers}) > 1:
+        if len({h.patient_id for h in headers}) > 1 or len({h.issuer for h in headers} - {""}) > 1:
             raise InvalidInput("the study's images name different patients")
         pseudonyms, last = self._ledger.pseudonyms, self._last
-        patient = pseudonyms.patient(headers[0])
+        patient = pseudonyms.patient(max(headers, key=lambda header: header.issuer))
         images = pseudonyms.of(patient, sorted((uid, one.recipe) for uid, one in used.items()))
         if last and last.images == images and self._stands(last, client):
             return last
@@ -73,6 +73,7 @@ class Reviser:
         revision = Revision(
             number=number,
             study_id=study_id,
+            patient=patient,
             images=images,
             model_id=curve.model_id,
             instances=[self._instances[header.uid] for header in headers]
