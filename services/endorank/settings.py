@@ -2,7 +2,7 @@
 
 import ipaddress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, FilePath, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -80,6 +80,12 @@ class Settings(BaseSettings):
             raise InvalidInput(
                 f"listening on {self.host} needs TLS: set ENDORANK_TLS_CERT and ENDORANK_TLS_KEY"
             )
+
+    def without_secrets(self) -> dict[str, Any]:
+        """To send through Ray. `Settings(**these)` on another node takes the rest from its environment."""
+        return self.model_dump(
+            exclude={"database_url", "s3_secret_key", "token", "tls_cert", "tls_key", "tls_ca"}
+        )
 
     def private_home(self) -> Path:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)

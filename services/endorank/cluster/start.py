@@ -49,9 +49,8 @@ def ray_cluster(settings: Settings, address: str | None = None, *, show_logs: bo
 
 
 def _start_private(stack: ExitStack, settings: Settings, show_logs: bool) -> None:
-    os.environ.update(
-        _PRIVATE_CLUSTER, RAY_AUTH_TOKEN=secrets.token_hex(32), ENDORANK_HOME=str(settings.home)
-    )
+    os.environ.update(_PRIVATE_CLUSTER, ENDORANK_HOME=str(settings.home))
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # set it yourself to read the metrics
     import ray
 
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True))

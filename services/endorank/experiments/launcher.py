@@ -1,7 +1,9 @@
 """Runs a sweep's trials on Ray Tune."""
 
+import io
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from typing import Any
 
 import ray
@@ -45,10 +47,11 @@ def _tune(trials: Sequence[Trial], settings: Settings, on_round: OnRound) -> lis
         max(node["Resources"].get("CPU", 1) for node in ray.nodes()),
     )
     resources = settings.training_resources or {"CPU": cores, "GPU": min(cluster.get("GPU", 0), 1)}
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    # Even when told to be quiet, Tune prints where its own files are, and those are thrown away.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, redirect_stdout(io.StringIO()):
         tuner = tune.Tuner(
             tune.with_resources(
-                tune.with_parameters(_run, trials=trials, settings=settings),
+                tune.with_parameters(_run, trials=trials, shared=settings.without_secrets()),
                 tune.PlacementGroupFactory([resources]),
             ),
             param_space={"trial": tune.grid_search(range(len(trials)))},
@@ -62,8 +65,8 @@ def _tune(trials: Sequence[Trial], settings: Settings, on_round: OnRound) -> lis
         return tuner.fit().errors
 
 
-def _run(config: dict[str, int], trials: Sequence[Trial], settings: Settings) -> None:
-    trial = trials[config["trial"]]
+def _run(config: dict[str, int], trials: Sequence[Trial], shared: dict[str, Any]) -> None:
+    trial, settings = trials[config["trial"]], Settings(**shared)
     plan, known = trial.plan, trial.rounds_done(open_objects(settings))
     place = {
         "r": plan.r,

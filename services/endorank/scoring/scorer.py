@@ -16,12 +16,13 @@ class Scorer:
     def __init__(self, ranker: Ranker) -> None:
         self._device = best_device()
         self._ranker = ranker.to(self._device).eval()
+        self._frames_per_batch = ranker.backbone.frames_per_batch * (8 if self._device.type == "cuda" else 1)
         self.last_used = time.monotonic()
 
     def __call__(self, frames: Iterable[Pixels]) -> Scores:
         """Score one frame or more, holding only a batch of them at a time."""
         self.last_used = time.monotonic()
-        return Scores.join(map(self._batch, batched(frames, self._ranker.backbone.frames_per_batch)))
+        return Scores.join(map(self._batch, batched(frames, self._frames_per_batch)))
 
     def _batch(self, frames: list[Pixels]) -> Scores:
         with torch.inference_mode(), mixed_precision(self._device):

@@ -9,7 +9,7 @@ from endorank.cluster.calls import Handle, call
 from endorank.cluster.replica import prepare_replica
 from endorank.training.launcher import launch
 
-POLL_SECONDS = 0.5
+POLL_SECONDS = 1.0
 
 
 @serve.deployment(name="training")

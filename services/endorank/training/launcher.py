@@ -16,7 +16,7 @@ from ray.train.v2.api.config import FailureConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from endorank.errors import EndorankError, NotReady, Unavailable
-from endorank.settings import Settings
+from endorank.settings import Settings, address, is_loopback
 from endorank.store.objects import open_objects
 from endorank.training.jobs import Jobs
 
@@ -29,11 +29,11 @@ def launch(job_id: str, settings: Settings) -> str:
     if model_id := jobs.model_id(job_id):
         return model_id
     jobs.discard(job_id, "error")
-    scaling = _scaling(settings)
+    scaling, shared = _scaling(settings), settings.without_secrets()
     # Checkpoints go to the object store, so Ray's own run folder holds nothing worth keeping.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         trainer = DataParallelTrainer(
-            lambda: _work(job_id, settings),
+            lambda: _work(job_id, Settings(**shared), scratch),
             backend_config=_SharedDevices(),
             scaling_config=scaling,
             run_config=ray.train.RunConfig(
@@ -46,15 +46,17 @@ def launch(job_id: str, settings: Settings) -> str:
         )
         try:
             trainer.fit()
+        except SystemExit:
+            raise KeyboardInterrupt from None  # Ray Train answers Ctrl-C by exiting as if all were well
         except ray.train.ControllerError as error:
             raise NotReady(
                 f"training could not get {scaling.num_workers} workers with {scaling.resources_per_worker} each; "
                 "free them, or lower ENDORANK_TRAINING_WORKERS or ENDORANK_TRAINING_RESOURCES"
             ) from error
         except ray.train.WorkerGroupError as error:
-            raise NotReady(
-                f"training failed {RESTARTS + 1} times; the service's log has the cause"
-            ) from error
+            causes = (type(failure).__name__ for failure in error.worker_failures.values())
+            cause = (jobs.read(job_id, "error") or b"").decode() or f"{', '.join(causes)} in a worker"
+            raise NotReady(f"training failed {RESTARTS + 1} times: {cause}") from error
     if model_id := jobs.model_id(job_id):
         return model_id
     raise NotReady((jobs.read(job_id, "error") or b"training ended without a model").decode())
@@ -87,21 +89,21 @@ class _SharedDevices(BackendConfig):
         return _SharedDevicesBackend
 
 
-def _work(job_id: str, settings: Settings) -> None:
+def _work(job_id: str, settings: Settings, scratch: str) -> None:
     from endorank.training.worker import run_job  # torch, which only the workers need
 
-    os.nice(19)  # live streams on the same machine come first
-    with _process_group():
+    os.nice(10)  # live streams on the same machine come first
+    with _process_group(scratch):
         try:
             run_job(job_id, settings)
-        except Unavailable:
-            raise  # worth a restart
         except EndorankError as error:
             Jobs(open_objects(settings)).write(job_id, "error", str(error).encode())
+            if isinstance(error, Unavailable):
+                raise  # worth a restart
 
 
 @contextmanager
-def _process_group() -> Iterator[None]:
+def _process_group(scratch: str) -> Iterator[None]:
     """Joins the workers, listening on the node's own address only."""
     import torch
     import torch.distributed as distributed
@@ -115,18 +117,24 @@ def _process_group() -> Iterator[None]:
         yield
         return
     host = ray.util.get_node_ip_address()
-    for interface, addresses in psutil.net_if_addrs().items():
-        if any(address.address == host for address in addresses):
+    for interface, entries in psutil.net_if_addrs().items():
+        if any(entry.address == host for entry in entries):
             os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = interface
-    listener = socket.create_server((host, 0)) if rank == 0 else None
-    leader, port = ray.train.collective.broadcast_from_rank_zero(listener and listener.getsockname())
-    store = distributed.TCPStore(
-        leader, port, workers, rank == 0, master_listen_fd=listener.detach() if listener else None
+    meeting = ray.train.collective.broadcast_from_rank_zero(
+        _meeting_point(host, scratch) if rank == 0 else None
     )
     distributed.init_process_group(
-        "nccl" if device.type == "cuda" else "gloo", store=store, rank=rank, world_size=workers
+        "nccl" if device.type == "cuda" else "gloo", meeting, rank=rank, world_size=workers
     )
     try:
         yield
     finally:
         distributed.destroy_process_group()
+
+
+def _meeting_point(host: str, scratch: str) -> str:
+    """On one machine, a file: torch's TCP rendezvous listens everywhere, and asks the DNS about its peers."""
+    if is_loopback(host):
+        return f"file://{scratch}/{uuid.uuid4().hex}"
+    with socket.create_server((host, 0)) as probe:
+        return f"tcp://{address(host, probe.getsockname()[1])}"
