@@ -22,9 +22,18 @@ METHODS = {
     for service in module.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 } | {"Reflection": "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"}
-READING = {"GetStudy", "ListStudies", "GetFrame", "RescoreStudy", "CompareStudies", "Reflection"}
+READING = {
+    "GetStudy",
+    "ListStudies",
+    "GetFrame",
+    "RescoreStudy",
+    "CompareStudies",
+    "GetServedModel",
+    "GetMasks",
+    "Reflection",
+}
 ALLOWED = {
-    "system": READING | {"StreamStudy"},
+    "system": READING | {"StreamStudy", "DeleteStudy"},
     "viewer": READING,
     "rater": {"LeaseQuestions", "SubmitAnswer", "UndoAnswer", "Reflection"},
     "admin": set(METHODS),
@@ -102,6 +111,7 @@ def test_tls_and_mutual_tls(settings, tmp_path):
             True,
             False,
         )
+        assert reaches(**server)  # a command run with the service's own settings
     with Service(settings.model_copy(update=server | {"tls_ca": authority})):
         assert (reaches(tls_ca=authority), reaches(tls_ca=authority, **client)) == (False, True)
 

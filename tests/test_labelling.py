@@ -171,10 +171,11 @@ def test_answers_move_to_another_service_by_csv(any_service, grades, drawn_data,
             assert ",=" not in file.read_text()
             read = read_answers(file, kind, key_of=None)
             if kind is Kind.PAIR:
-                with pytest.raises(errors.InvalidInput, match="not in the pool"):
+                with pytest.raises(errors.InvalidInput, match="import the frames first"):
                     other.admin.import_answers(read)
                 fill_pool(other.admin, drawn_data)
-            assert (other.admin.import_answers(read), other.admin.import_answers(read)) == (len(records), 0)
-            assert any_service.admin.import_answers(read) == 0
+            assert [other.admin.import_answers(read).added for _ in range(2)] == [len(records), 0]
+            again = any_service.admin.import_answers([*read, read[0].changed(left="0" * 64)])
+            assert (again.added, again.not_in_pool) == (0, 1)
             assert other.admin.export_answers(kind) == [record.changed(round=None) for record in records]
         assert other.platform.answers.training_pairs() == any_service.platform.answers.training_pairs()

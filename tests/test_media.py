@@ -214,13 +214,17 @@ def samples(tmp_path_factory):
     return {file.name: file.read_bytes() for file in sorted(folder.glob("*.*"))}
 
 
+def refuse(problem):
+    raise InvalidInput(problem)
+
+
 @given(st.data())
 def test_a_truncated_file_is_an_error(samples, tmp_path_factory, data):
     for name, whole in samples.items():
         length = data.draw(st.integers(0, len(whole) - 2).filter(lambda length: length % 188 > 1))
         (file := tmp_path_factory.getbasetemp() / name).write_bytes(whole[:length])
         with pytest.raises(InvalidInput):
-            find_examinations([file], lambda *_: None)[0].expected_count(5)
+            find_examinations([file], lambda *_: None, refuse)[0].expected_count(5)
 
 
 def test_a_transport_stream_cut_between_packets_is_an_error_if_frames_are_missing(tmp_path):
@@ -287,7 +291,7 @@ def test_capture_order_is_not_arrival_order(first, second, key, tmp_path):
         saved(instance(FLAT, SOPInstanceUID=f"2.25.{at}", **tags), tmp_path / str(at))
         for at, tags in enumerate([second, first])
     ]
-    (study,) = find_examinations(files, None)
+    (study,) = find_examinations(files, None, None)
     assert [source.path for source in study.sources] == files[::-1]
     assert study.ordered_by.startswith(key)
 
@@ -306,15 +310,16 @@ def test_a_disc_is_sorted_into_its_studies(tmp_path):
     for name in ("DICOMDIR", "viewer.exe", "logo.png"):
         (tmp_path / name).write_bytes(encoded(FLAT))
     skipped = []
-    studies = find_examinations(picture_files([tmp_path]), lambda what, _: skipped.append(what[-1]))
+    studies = find_examinations(picture_files([tmp_path]), lambda what, _: skipped.append(what[-1]), None)
     shots = [
-        [shot.name[-1] for shot in s.shots(5, (), lambda what, _: skipped.append(what[-1]))] for s in studies
+        [shot.name[-1] for shot in s.shots(5, (), lambda what, _: skipped.append(what[-1]), None)]
+        for s in studies
     ]
     assert (shots, skipped) == ([["0"], ["2"]], list("13456"))
 
 
 def test_videos_of_one_study_do_not_overlap(tmp_path):
-    (study,) = find_examinations([filmed(RAMP, tmp_path / "a.mp4")] * 2, None)
+    (study,) = find_examinations([filmed(RAMP, tmp_path / "a.mp4")] * 2, None, None)
     assert [shot.time_seconds for shot in study.shots(1, (), None)] == [0, 1, 4, 5]
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from endorank.cli.importing import Selection
+from endorank.cli.importing import Import
 from endorank.datasets.listing import list_entries
 from endorank.errors import InvalidInput
 from endorank.frames.cleaning import clean, stored_pixels
@@ -18,8 +18,19 @@ from endorank.media.sources import unstamped_png
 from endorank.pacs.ledger import Ledger
 from endorank.pacs.settings import PacsSettings
 from endorank.values import explain
-from support.dicom import ACCESSION, NAME, PATIENT_ID, STUDY_UID, filmed, instance, mucosa, saved, wrapped
-from support.pictures import real_data
+from support.dicom import (
+    ACCESSION,
+    NAME,
+    PATIENT_ID,
+    STUDY_UID,
+    filmed,
+    instance,
+    mucosa,
+    paperwork,
+    saved,
+    wrapped,
+)
+from support.pictures import encoded, real_data
 from support.service import endorank
 
 
@@ -34,9 +45,11 @@ def test_several_studies_give_several_curves_and_a_cut_one_gives_none(service, m
     saved(instance(mucosa(1), StudyInstanceUID="2.25.2"), tmp_path / "in" / "B")
     cut = saved(instance(mucosa(2), StudyInstanceUID="2.25.3"), tmp_path / "in" / "C")
     cut.write_bytes(cut.read_bytes()[:-100])
+    (tmp_path / "in" / "D").write_bytes(cut.read_bytes()[:300])
     command = ("score", tmp_path / "in", "--json", "--fps", 1)
     here = endorank(*command, "--model", model_folder, "--out", tmp_path / "out", status=1)
     assert f"{cut}: the DICOM file is truncated" in here.stderr
+    assert f"error: {tmp_path / 'in' / 'D'}" in here.stderr
     video, still = map(json.loads, here.stdout.splitlines())
     assert (video["fps"], video["ordered_by"]) == (1, "series and instance number")
     assert [frame["time_seconds"] for frame in video["frames"]] == [0, 1, 2, 3]
@@ -64,7 +77,7 @@ def test_four_encodings_of_a_real_still_score_alike(service):
 def test_import_thins_video_evenly_and_keeps_stills(service, clip, tmp_path):
     saved(wrapped(clip, 100), tmp_path / "in" / "one" / "A")
     saved(instance(mucosa(40)), tmp_path / "in" / "two" / "B")
-    selection = Selection(list_entries(tmp_path / "in"), cap=5, fps=5, screened=True, config=None)
+    selection = Import(list_entries(tmp_path / "in"), cap=5, fps=5, screened=True, config=None)
     (patient,) = {image.patient_id for image in selection.images()}
     assert PATIENT_ID not in patient
     seconds = [float(name.split()[-2]) for name in selection.sent if name.endswith(" s")]
@@ -135,3 +148,14 @@ def test_a_newer_ledger_or_a_lost_key_stops_the_bridge(tmp_path):
     (tmp_path / "pseudonym.key").unlink()
     with pytest.raises(InvalidInput, match="restore"):
         Ledger(tmp_path)
+
+
+def test_an_imported_folder_is_one_patient_who_can_be_deleted(service, tmp_path):
+    folder = saved(instance(mucosa(40)), tmp_path / "in" / "MRN42" / "IM1").parent
+    (folder / "still.png").write_bytes(encoded(mucosa(41)))
+    (folder / "consent.png").write_bytes(encoded(paperwork()))
+    assert "1       skipped: does not look like endoscopy" in service.run("import", folder.parent).stdout
+    for name in ("MRN42", PATIENT_ID):
+        pseudonym = service.run("pacs", "lookup", name).stdout.split()[-2]
+    assert service.admin.delete_patient(pseudonym).frames == 2
+    assert service.admin.campaign().pool.patients == 0

@@ -11,12 +11,14 @@ import numpy as np
 import pytest
 from PIL import Image
 from pydicom import dcmread, uid
+from pynetdicom import AE
 
 from endorank.access.roles import Role
 from endorank.campaign import promotions
 from endorank.client import Capture
 from endorank.errors import InvalidInput, NotFound, NotReady
 from endorank.frames.cleaning import stored_pixels
+from endorank.frames.masks import Mask
 from endorank.pacs.pull import pull
 from endorank.studies.studies import Intake
 from support.dicom import (
@@ -123,7 +125,8 @@ def test_a_study_gets_one_report_and_one_picture_and_no_loop(bridge, service, st
         orthanc.store(saved(instance(mucosa(30), AcquisitionTime="095900"), tmp_path / "late"))
         eventually(lambda: bridge.ledger.entries()[0].state == "waiting")
         assert bridge.score().why == "revision 2 sent"
-        revised = service.admin.study(next(service.admin.studies()).study_id).curve
+        (latest,) = service.admin.studies()
+        revised = service.admin.study(latest.study_id).curve
         assert [frame.key for frame in revised.frames[1:]] == [frame.key for frame in curve.frames]
         results = orthanc.results()
         earlier = dcmread(io.BytesIO(results[2])).PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0]
@@ -254,7 +257,7 @@ def test_the_quiet_period_days_and_a_new_model(bridge, service, study, model, tm
     for _ in range(2):
         bridge.ledger.request(STUDY_UID)
         assert bridge.settled().why.startswith("revision 2")
-    assert [info.model_id for info in service.admin.studies()] == [other.id, model.id, model.id]
+    assert [info.model_id for info in service.admin.studies()] == [other.id, model.id]
 
 
 def test_odd_tags_and_a_video_with_nothing_to_score(bridge, tmp_path):
@@ -343,3 +346,44 @@ def test_the_bridge_imports_neither_torch_nor_ray():
         "import sys, endorank.cli, endorank.pacs.bridge; sys.exit(bool({'torch', 'ray'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_the_services_masks_reach_the_bridge_and_a_revision_replaces_the_last(
+    bridge, service, study, tmp_path
+):
+    bridge.start()
+    bridge.send(study[0])
+    bridge.score()
+    service.settings.masks = (Mask(left=0.5, top=0.4, right=0.7, bottom=0.6),)
+    corrected = dcmread(study[0])
+    corrected.PatientID = "CORRECTED"
+    bridge.send(saved(corrected, tmp_path / "corrected"))
+    entry = bridge.score()
+
+    (info,) = service.admin.studies()
+    assert (info.patient_id, entry.patient_id) == (entry.patient, "CORRECTED")
+    assert not stored_pixels(service.admin.frame_png(info.study_id, 0))[144, 144].any()
+    assert len(list(service.platform.objects.names("v1/frames/"))) == 1
+
+    service.admin.delete_patient(info.patient_id)
+    bridge.send(study[1])
+    bridge.score("failed")
+    bridge.run("discard", ACCESSION)
+    bridge.ledger.request(STUDY_UID)
+    assert "deleted on the platform" in bridge.settled("failed").why
+    assert list(service.admin.studies()) == []
+
+    bridge.run("discard", ACCESSION, "--forget")
+    bridge.send(study[1])
+    bridge.score()
+    assert [info.frames_received for info in service.admin.studies()] == [1]
+
+
+def test_a_readable_transfer_syntax_is_preferred(bridge):
+    bridge.start()
+    sender = AE("SCOPE")
+    sender.add_requested_context(uid.VLEndoscopicImageStorage, [uid.HTJ2K, uid.ExplicitVRLittleEndian])
+    association = sender.associate("127.0.0.1", bridge.port, ae_title="ENDORANK")
+    accepted = association.accepted_contexts[0].transfer_syntax
+    association.release()
+    assert accepted == [uid.ExplicitVRLittleEndian]

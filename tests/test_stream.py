@@ -263,3 +263,16 @@ def test_two_studies_are_compared_by_one_model(service, model):
 def test_with_no_model_a_stream_says_so(settings):
     with Service(settings) as service, pytest.raises(errors.NotReady, match="no model"):
         service.admin.stream_study("study", [])
+
+
+def test_only_its_sender_deletes_a_study_and_shared_frames_stay(any_service):
+    sender, other = (any_service.client(name, "system") for name in ("sender", "other"))
+    shared, own = (frame.key for frame in sender.stream_study("old", captures(2)).curve.frames)
+    sender.stream_study("new", [Capture(index=0, key=shared)])
+    with pytest.raises(errors.Forbidden, match="its sender"):
+        other.delete_study("old")
+    sender.delete_study("old")
+    assert [info.study_id for info in sender.studies()] == ["new"]
+    assert clean(sender.frame_png("new", 0)).key == shared
+    with pytest.raises(errors.NotFound):
+        any_service.platform.frames.png(own)

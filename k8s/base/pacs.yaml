@@ -20,6 +20,7 @@ spec:
     metadata:
       labels: {app: endorank, role: pacs}
     spec:
+      enableServiceLinks: false  # they would look like ENDORANK_* settings
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true

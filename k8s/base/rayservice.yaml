@@ -36,6 +36,7 @@ spec:
             labels: {app: endorank, role: gateway}
           spec: &door
             securityContext: *pod
+            enableServiceLinks: false  # they would look like ENDORANK_* settings
             terminationGracePeriodSeconds: 60
             volumes: [{name: tls, secret: {secretName: endorank-tls, defaultMode: 0440}}]
             containers:
@@ -43,6 +44,7 @@ spec:
                 <<: *ray
                 env:
                   - {name: ENDORANK_HOST, value: 0.0.0.0}
+                  - {name: ENDORANK_SERVER, value: "gateway:50051"}  # for commands run in the pod
                   - {name: ENDORANK_HEALTH_PORT, value: "50052"}
                   - {name: ENDORANK_TLS_CERT, value: /tls/tls.crt}
                   - {name: ENDORANK_TLS_KEY, value: /tls/tls.key}

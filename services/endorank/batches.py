@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
@@ -30,15 +30,7 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
             yield ahead.popleft().result()
 
 
-def spread(items: Iterable[Item], count: int) -> list[Item]:
-    """At most `count` items, evenly from first to last, holding no more than twice as many."""
-    kept: list[Item] = []
-    stride = 1
-    for position, item in enumerate(items):
-        if position % stride == 0:
-            kept.append(item)
-        if len(kept) > 2 * count:
-            kept, stride = kept[::2], stride * 2
-    return (
-        kept if len(kept) <= count else [kept[(2 * at + 1) * len(kept) // (2 * count)] for at in range(count)]
-    )
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """At most `count` items, evenly from first to last."""
+    count = min(count, len(items))
+    return [items[(2 * at + 1) * len(items) // (2 * count)] for at in range(count)]

@@ -1,5 +1,6 @@
 """The base of every value that crosses a boundary: a file, a process or the wire."""
 
+import unicodedata
 from enum import StrEnum
 from typing import Annotated, Any, Self
 
@@ -35,7 +36,7 @@ class Word(StrEnum):
 
 
 def _printable(text: str) -> str:
-    if not text.isprintable():
+    if any(unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") for char in text):
         raise ValueError("must not hold control characters")
     return text
 

@@ -47,7 +47,7 @@ class Campaign:
         """Queue round 0; or, once begun, follow this plan from here on."""
         if self.pool.size().training < 2:
             raise NotReady("the pool needs at least two training frames; import some first")
-        with self.database.write("campaign") as sql:
+        with self.database.write("labelling") as sql:
             if latest := sql.execute(_LATEST).first():
                 if latest.stage == Stage.TRAINING:
                     raise NotReady("the plan cannot change during training; wait, or cancel it")
@@ -68,7 +68,7 @@ class Campaign:
     def next_round(self, by: str, *, force: bool = False) -> None:
         """Ask for training, which `work` then does."""
         teaching = any(pair.label != 0.5 for pair in self.answers.training_pairs())
-        with self.database.write("campaign") as sql:
+        with self.database.write("labelling") as sql:
             latest = sql.execute(_LATEST).first()
             if latest is None or latest.stage == Stage.DONE:
                 raise NotReady(
@@ -85,11 +85,11 @@ class Campaign:
                 raise NotReady(f"{waiting} questions are still open; have them answered, or use --force")
             if not teaching:
                 raise NotReady("no rater has yet found one training frame worse than another")
-            _update(sql, latest, stage=Stage.TRAINING, job_id=None, error=None)
+            _update(sql, latest, stage=Stage.TRAINING, job_id=None, model_id=None, error=None)
             record(sql, by, "started training", latest.number)
 
     def cancel(self, by: str) -> None:
-        with self.database.write("campaign") as sql:
+        with self.database.write("labelling") as sql:
             latest = sql.execute(_LATEST).first()
             if latest is None or latest.stage != Stage.TRAINING:
                 raise NotReady("nothing is being trained")
@@ -119,7 +119,7 @@ class Campaign:
                 if isinstance(error, EndorankError)
                 else "an internal error; the service's log has it"
             )
-            with self.database.write("campaign") as sql:
+            with self.database.write("labelling") as sql:
                 sql.execute(
                     _still_training(latest.number, job_id).values(stage=Stage.COLLECTING, error=cause)
                 )
@@ -143,7 +143,7 @@ class Campaign:
                 start_model_id=previous if warm else None,
             )
         )
-        with self.database.write("campaign") as sql:
+        with self.database.write("labelling") as sql:
             if not sql.execute(_still_training(latest.number, None).values(job_id=job_id)).rowcount:
                 raise NotReady("training was cancelled")
         return job_id
@@ -163,7 +163,7 @@ class Campaign:
     def _open_round(self, plan: Plan, number: int, model_id: str | None, job_id: str | None = None) -> None:
         """Closes the round before, in the same transaction. Past round K it only does that."""
         new = self.chooser.questions(plan, number, model_id) if number <= plan.k else None
-        with self.database.write("campaign") as sql:
+        with self.database.write("labelling") as sql:
             if number:
                 if not sql.execute(
                     _still_training(number - 1, job_id).values(stage=Stage.DONE, model_id=model_id)

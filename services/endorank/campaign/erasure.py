@@ -1,11 +1,14 @@
-"""Deleting a patient: the one change that append-only records give way to."""
+"""Deleting a patient or a study: the one change that append-only records give way to."""
+
+from typing import Any
 
 import sqlalchemy as sa
 
 from endorank.access.audit import record
 from endorank.access.events import Erased
+from endorank.access.roles import Permission, User
 from endorank.batches import batched
-from endorank.errors import NotFound
+from endorank.errors import Forbidden, NotFound
 from endorank.labelling.effects import refresh
 from endorank.labelling.pool import patient_digest
 from endorank.scoring.stored import CACHE
@@ -33,15 +36,8 @@ def erase_patient(database: Database, objects: Objects, patient_id: str, by: str
     pooled = sa.select(pool.c.key).where(pool.c.patient == digest)
     about_them = questions.c.left.in_(pooled) | questions.c.right.in_(pooled)
     with database.write("labelling") as sql:
-        streamed = (
-            sa.select(study_frames.c.key).join(studies).where(their_studies, study_frames.c.key.is_not(None))
-        )
-        theirs = sa.union(pooled, streamed).subquery()
-        sql.execute(
-            erasures.insert().from_select(
-                ["key"], sa.select(theirs.c.key).where(theirs.c.key.not_in(sa.select(erasures.c.key)))
-            )
-        )
+        _note_frames(sql, pooled, was_pooled=True)
+        _note_frames(sql, _frames_of(their_studies), was_pooled=False)
         flagged = sorted(
             set(sql.scalars(sa.select(model_frames.c.model_id).where(model_frames.c.key.in_(pooled))))
         )
@@ -63,22 +59,36 @@ def erase_patient(database: Database, objects: Objects, patient_id: str, by: str
             record(sql, by, "deleted patient", digest)
     frame_count = finish_erasures(database, objects)
     if not (study_count or was_pooled or frame_count):
-        raise NotFound("there is no patient with this id")
+        raise NotFound(
+            "there is no patient with this id; for one that came as DICOM, `pacs lookup` has the pseudonym"
+        )
     return Erased(studies=study_count, frames=frame_count, answers=answer_count, flagged_model_ids=flagged)
+
+
+def erase_study(database: Database, objects: Objects, study_id: str, by: User) -> None:
+    with database.write("labelling") as sql:
+        sender = sql.scalar(sa.select(studies.c.sender).filter_by(study_id=study_id))
+        if sender is None:
+            raise NotFound("there is no study with this id")
+        if sender != by.name and not by.may(Permission.MANAGE):
+            raise Forbidden("only its sender or an admin may delete a study")
+        _note_frames(sql, _frames_of(studies.c.study_id == study_id), was_pooled=False)
+        sql.execute(studies.delete().filter_by(study_id=study_id))
+        record(sql, by.name, "deleted study", study_id)
+    finish_erasures(database, objects)
 
 
 def finish_erasures(database: Database, objects: Objects) -> int:
     """Delete the objects of erased records, except frames that someone else has too. Returns their number."""
     with database.read() as sql:
         keys = sql.scalars(sa.select(erasures.c.key)).all()
-        unpooled = sql.scalars(
-            sa.select(erasures.c.key).where(~sa.exists().where(pool.c.key == erasures.c.key))
-        ).all()
+        unpooled = sql.scalars(sa.select(erasures.c.key).where(erasures.c.was_pooled)).all()
     if not keys:
         return 0
-    Jobs(objects).forget(unpooled)
-    for name in list(objects.names(CACHE)):  # any of them may hold one of the frames
-        objects.delete(name)
+    if unpooled:
+        Jobs(objects).forget(unpooled)
+        for name in list(objects.names(CACHE)):  # any of them may hold one of the frames
+            objects.delete(name)
     frames, deleted = FrameStore(objects), 0
     for run in batched(keys, 100):
         with database.write("labelling") as sql:
@@ -91,3 +101,17 @@ def finish_erasures(database: Database, objects: Objects) -> int:
             sql.execute(erasures.delete().where(erasures.c.key.in_(run)))
     database.scrub()
     return deleted
+
+
+def _frames_of(these_studies: sa.ColumnElement[bool]) -> sa.Select[Any]:
+    return (
+        sa.select(study_frames.c.key)
+        .join(studies)
+        .where(these_studies, study_frames.c.key.is_not(None))
+        .distinct()
+    )
+
+
+def _note_frames(sql: sa.Connection, keys: sa.Select[Any], was_pooled: bool) -> None:
+    new = keys.where(keys.selected_columns.key.not_in(sa.select(erasures.c.key)))
+    sql.execute(erasures.insert().from_select(["key", "was_pooled"], new.add_columns(sa.literal(was_pooled))))

@@ -5,8 +5,9 @@ import sqlalchemy as sa
 from endorank.access.audit import record
 from endorank.errors import NotReady
 from endorank.store.database import Database
-from endorank.store.schema import models, promotions
+from endorank.store.schema import audit, models, promotions
 
+_STARTED = "started with model"
 _TOP = sa.select(promotions).order_by(promotions.c.id.desc())
 
 
@@ -41,3 +42,15 @@ def pop(database: Database, by: str) -> str:
         sql.execute(promotions.delete().where(promotions.c.id == top[0].id))
         record(sql, by, "rolled back to", top[1].model_id)
     return top[1].model_id
+
+
+def push_at_start(database: Database, model_id: str, by: str) -> bool:
+    """Unless the last start named the same model: a restart must not undo the promotions since."""
+    last = sa.select(audit.c.subject).filter_by(action=_STARTED).order_by(audit.c.id.desc()).limit(1)
+    with database.read() as sql:
+        is_new = sql.scalar(last) != model_id
+    if is_new:
+        push(database, model_id, by)
+        with database.write() as sql:
+            record(sql, by, _STARTED, model_id)
+    return served(database) == model_id

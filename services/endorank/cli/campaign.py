@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option, Typer
+from typer import Context, Option, Typer
 
 from endorank.cli.console import fail, progress_bar, say, table
 from endorank.cli.options import (
@@ -28,6 +28,7 @@ app = Typer(name="campaign", help="Run rounds of select, compare and retrain.", 
 
 @app.command()
 def start(
+    context: Context,
     r: R = 20,
     s: S = 5,
     k: K = 6,
@@ -38,14 +39,20 @@ def start(
     seed: Seed = 0,
     server: Server = None,
 ) -> None:
-    """Queue round 0; or, once begun, set the plan for the rounds to come."""
+    """Queue round 0. Once begun, change what is given for the rounds to come, and keep the rest."""
     from endorank.campaign.values import Plan
     from endorank.training.recipe import Preset
 
-    plan = Plan(recipe=Preset(preset).recipe).changed(
-        **{"r": r, "s": s, "k": k, "unit": unit, "strategy": strategy, "seed": seed} | changes_of(changes)
-    )
-    _show(connect(server).start_campaign(plan))
+    def is_given(name: str) -> bool:
+        return getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
+
+    client = connect(server)
+    plan = client.campaign().plan or Plan()
+    if is_given("preset"):
+        plan = plan.changed(recipe=Preset(preset).recipe)
+    options = {"r": r, "s": s, "k": k, "unit": unit, "strategy": strategy, "seed": seed}
+    given = {name: value for name, value in options.items() if is_given(name)}
+    _show(client.start_campaign(plan.changed(**given | changes_of(changes))))
 
 
 @app.command()

@@ -8,16 +8,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from endorank.batches import spread
 from endorank.cli.console import note
 from endorank.datasets.listing import Entry
 from endorank.errors import InvalidInput
+from endorank.frames.cleaning import clean
 from endorank.frames.files import read_image
 from endorank.frames.masks import blank
 from endorank.labelling.values import Outcome, PoolImage
 from endorank.media.examinations import describe
-from endorank.media.mucosa import NOT_ENDOSCOPY
+from endorank.media.mucosa import NOT_ENDOSCOPY, shows_mucosa
 from endorank.media.sources import Source, identify, unstamped_png
-from endorank.pacs.pseudonyms import Pseudonyms
+from endorank.pacs.ledger import Ledger
 from endorank.pacs.revisions import outgoing_frame
 from endorank.pacs.settings import PacsSettings
 
@@ -32,22 +34,23 @@ class _File:
     chosen: set[int] = field(default_factory=set)  # positions among its pictures
 
 
-class Selection:
+class Import:
     def __init__(
         self, entries: list[Entry], cap: int, fps: float, screened: bool, config: Path | None
     ) -> None:
         self._fps, self._screened, self._config = fps, screened, config
         self.outcomes, self.sent = Counter[str](), deque[str]()
         by_patient: dict[object, list[_File]] = defaultdict(list)
-        for entry in entries:
-            if file := self._examine(entry):
-                by_patient[file.patient or entry.path].append(file)
+        self._dicom_patients: dict[str | None, set[str]] = defaultdict(set)  # by the folder that they are in
+        for file in list(filter(None, map(self._examine, entries))):
+            if file.patient and len(beside := self._dicom_patients[file.patient]) == 1:
+                (file.patient,) = beside  # a folder's other files are of the one patient that its DICOM names
+            by_patient[file.patient or file.entry.path].append(file)
         for files in by_patient.values():
             chosen: list[tuple[_File, int]] = []
             for video in (False, True):
                 places = [(file, at) for file in files if file.is_video == video for at in range(file.count)]
-                room = min(cap - len(chosen), len(places))
-                chosen += [places[(2 * at + 1) * len(places) // (2 * room)] for at in range(room)]
+                chosen += spread(places, cap - len(chosen))
             for file, position in chosen:
                 file.chosen.add(position)
             self.outcomes[Outcome.OVER_PATIENT_CAP] += sum(file.count for file in files) - len(chosen)
@@ -78,15 +81,25 @@ class Selection:
     def _patient(self, entry: Entry, source: Source) -> str | None:
         named = entry.patient_id or entry.study_id
         if source.header and not (named and entry.listed):
-            return self._pseudonyms.patient(source.header)
+            patient = self._ledger.pseudonyms.patient(source.header)
+            if patient not in self._dicom_patients[named]:
+                self._dicom_patients[named].add(patient)
+                for known_as in {source.header.patient_id, named or ""} - {""}:
+                    self._ledger.note_import(known_as, patient)
+            return patient
         if source.container and not named:  # its frames must share a split and a cap
-            return "video-" + hashlib.sha256(read_image(entry.path)).hexdigest()[:20]
+            named = "video-" + hashlib.sha256(read_image(entry.path)).hexdigest()[:20]
+            note(f"{entry.path} names no patient, so it is filed as patient {named}.")
         return named
 
     def _read(self, file: _File) -> Iterator[tuple[str, bytes]]:
         source = file.source
         if source.is_still_file:
-            yield str(source.path), read_image(source.path)
+            data, found_in_folder = read_image(source.path), not file.entry.listed
+            if self._screened and found_in_folder and not shows_mucosa(clean(data).pixels):
+                self.outcomes[f"skipped: {NOT_ENDOSCOPY}"] += 1
+            else:
+                yield str(source.path), data
             return
         masks = self._settings.masks_for(source.header.device) if source.header else ()
         for position, picture in enumerate(source.pictures(self._fps)):
@@ -102,9 +115,9 @@ class Selection:
         return PacsSettings.load(self._config)
 
     @cached_property
-    def _pseudonyms(self) -> Pseudonyms:
-        """The bridge's, so that a patient is one patient by either way in."""
-        return Pseudonyms(self._settings.state)
+    def _ledger(self) -> Ledger:
+        """The bridge's, so that a patient is one patient by either way in, and can be looked up."""
+        return Ledger(self._settings.state)
 
     @contextmanager
     def _rejecting(self, entry: Entry) -> Iterator[None]:

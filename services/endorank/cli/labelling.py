@@ -30,8 +30,9 @@ def import_frames(
     server: Server = None,
 ) -> None:
     """Add frames to the pool. Running it again adds only what is new."""
-    from endorank.cli.importing import Selection
+    from endorank.cli.importing import Import
     from endorank.datasets.listing import list_entries
+    from endorank.datasets.splits import with_validation
     from endorank.labelling.values import Outcome
 
     if not data and not study:
@@ -40,16 +41,16 @@ def import_frames(
         fail("--fps must be above 0, and at most 1000")
     client = connect(server)
     entries = [entry for source in data or () for entry in list_entries(source)]
-    selection = Selection(entries, max_per_patient, fps, screened=not plain_images, config=config)
-    outcomes = selection.outcomes
+    chosen = Import(with_validation(entries), max_per_patient, fps, screened=not plain_images, config=config)
+    outcomes = chosen.outcomes
 
     with progress_bar() as bar:
         results = client.import_frames(
-            selection.images(), plain_images=plain_images, max_per_patient=max_per_patient
+            chosen.images(), plain_images=plain_images, max_per_patient=max_per_patient
         )
-        for result in bar.track(results, selection.count, description="Importing"):
+        for result in bar.track(results, chosen.count, description="Importing"):
             outcomes[result.outcome] += 1
-            path = selection.sent.popleft()
+            path = chosen.sent.popleft()
             if result.error:
                 note(f"error: {path}: {result.error}")
     for study_id in study or ():
@@ -88,11 +89,14 @@ def import_answers(
     from endorank.frames.files import read_image
     from endorank.labelling.sheets import read_answers
     from endorank.labelling.values import Kind
-    from endorank.settings import Settings
 
-    masks, kind = Settings().masks, Kind.GRADE if grades else Kind.PAIR
+    client = connect(server)
+    masks, kind = client.masks(), Kind.GRADE if grades else Kind.PAIR
     records = read_answers(
         file, kind, lambda path: clean(read_image(path), plain=plain_images, masks=masks).key
     )
-    added = connect(server).import_answers(records)
-    say(f"Added {added} answers; {len(records) - added} were there already.")
+    imported = client.import_answers(records)
+    known = len(records) - imported.added - imported.not_in_pool
+    say(f"Added {imported.added} answers; {known} were there already.")
+    if imported.not_in_pool:
+        note(f"Left out {imported.not_in_pool} answers about frames that are not in the pool.")

@@ -117,7 +117,13 @@ def score_now(name: Name, config: Config = None) -> None:
 
 
 @pacs.command()
-def discard(name: Name, config: Config = None) -> None:
+def discard(
+    name: Name,
+    forget: Annotated[
+        bool, Option("--forget", help="Also its earlier images, so that it can be sent anew.")
+    ] = False,
+    config: Config = None,
+) -> None:
     """Delete the spooled files of a failed study."""
     from functools import partial
 
@@ -129,6 +135,8 @@ def discard(name: Name, config: Config = None) -> None:
         fail("only a failed study can be discarded")
     for entry in failed:
         ledger.discard(entry, partial(Spool(settings.state).empty, entry.study))
+        for last in ledger.revisions(entry.study)[-1:] if forget else ():
+            ledger.save(entry.study, last.changed(instances=[]))
         say(f"Discarded {entry.study}.")
 
 
@@ -136,8 +144,8 @@ def discard(name: Name, config: Config = None) -> None:
 def lookup(name: Name, config: Config = None) -> None:
     """A patient's pseudonym, and the link to each study."""
     settings, ledger = _open(config)
-    rows = []
-    for entry in _find(ledger, name):
+    rows = [[*patient, "", "imported", ""] for patient in ledger.imported(name)]
+    for entry in ledger.find(name) if rows else _find(ledger, name):
         links = [settings.link(revision.study_id) for revision in ledger.revisions(entry.study)]
         rows.append(
             [entry.patient_id, entry.patient, entry.accession, entry.state, links[-1] if links else ""]

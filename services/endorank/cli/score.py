@@ -46,13 +46,16 @@ def score(
         fail("give either --model or --server")
     if not 0 < fps <= 1000:
         fail("--fps must be above 0, and at most 1000")
-    studies = find_examinations(picture_files(paths), note_skipped)
+    unplaced: list[str] = []
+    studies = find_examinations(picture_files(paths), note_skipped, unplaced.append)
+    for problem in unplaced:
+        note(f"error: {problem}")
     if not studies:
         fail("there are no images in " + ", ".join(map(str, paths)))
     if (several := len(studies) > 1) and (study_id or patient_id):
         fail(f"the files hold {len(studies)} studies; --study-id and --patient-id are for one")
 
-    here, faults = _local_scorer(model) if model else None, 0
+    here, faults = _local_scorer(model) if model else None, len(unplaced)
     for number, study in enumerate(studies, start=1):
         reading, name = Reading(study, fps, paths, config), study_id or uuid.uuid4().hex
         try:

@@ -95,15 +95,15 @@ def admin_link(settings: "Settings", path: str = "/") -> str:
 def prepare_service(settings: "Settings", model: "Model | None") -> None:
     """Migrate the database, make the first admin, and promote the model if one is given."""
     from endorank.access.users import FIRST_ADMIN, Users
-    from endorank.campaign.promotions import push
+    from endorank.campaign.promotions import push_at_start, served
     from endorank.ranker.model import ModelStore
     from endorank.store.database import Database
     from endorank.store.objects import open_objects
 
     database, models = Database(settings), ModelStore(open_objects(settings))
     Users(database).add_first_admin(settings.private_home() / settings.admin_token_file.name)
-    if model:
-        push(database, models.put(model), FIRST_ADMIN.name)
+    if model and not push_at_start(database, models.put(model), FIRST_ADMIN.name):
+        note(f"Serving model {served(database)}, which was promoted after model {model.id}.")
     database.close()
 
 

@@ -9,7 +9,7 @@ from endorank.cli.console import say, table
 from endorank.cli.curves import Out, show_curve, stored_pixels_of
 from endorank.cli.options import Json, Server, connect
 
-app = Typer(name="studies", help="List, show and compare stored studies.", no_args_is_help=True)
+app = Typer(name="studies", help="List, show, compare and delete stored studies.", no_args_is_help=True)
 
 ModelId = Annotated[str | None, Option(metavar="ID", help="Score the stored frames again with this model.")]
 
@@ -72,3 +72,10 @@ def compare(
     say(f"Before: {headline(change.before.curve.summary)}\nAfter:  {headline(change.after.curve.summary)}")
     if change.worst_score_change is not None:
         say(f"Change: {change.worst_score_change:+.2f}, by model {change.after.curve.model_id}")
+
+
+@app.command()
+def delete(study_id: str, server: Server = None) -> None:
+    """Remove a study, and its frames unless another study or the pool has them."""
+    connect(server).delete_study(study_id)
+    say("Deleted.")

@@ -20,12 +20,13 @@ _OPTIONS = [
 
 
 def open_channel(server: str, settings: Settings) -> grpc.Channel:
-    """In the clear only to this machine, and only if no authority is set."""
-    if _is_local(server) and not settings.tls_ca:
+    """In the clear only to this machine, and only if no TLS file is set."""
+    if _is_local(server) and not (settings.tls_ca or settings.tls_cert):
         return grpc.insecure_channel(server, _OPTIONS)
-    files = (
-        file.read_bytes() if file else None for file in (settings.tls_ca, settings.tls_key, settings.tls_cert)
-    )
+    # A command that runs with a service's own settings has that service's certificate to trust.
+    beside_service = _is_local(server) or "host" in settings.model_fields_set
+    trusted = settings.tls_ca or (settings.tls_cert if beside_service else None)
+    files = (file.read_bytes() if file else None for file in (trusted, settings.tls_key, settings.tls_cert))
     return grpc.secure_channel(server, grpc.ssl_channel_credentials(*files), _OPTIONS)
 
 

@@ -12,7 +12,8 @@ from endorank.client.channel import explained, find_token, open_channel
 from endorank.client.upload import Upload
 from endorank.errors import Overloaded, Unavailable
 from endorank.frames.decoding import MAX_BYTES
-from endorank.labelling.values import Answer, AnswerRecord, Imported, Kind, Lease, PoolImage
+from endorank.frames.masks import Mask
+from endorank.labelling.values import Answer, AnswerRecord, AnswersImported, Imported, Kind, Lease, PoolImage
 from endorank.settings import Settings, address
 from endorank.studies.study import Capture, Change, FrameResult, Start, Study, StudyInfo, StudyPage
 from endorank.v1 import (
@@ -132,6 +133,18 @@ class Client:
         )
         return decode(Change, self._call(self._studies.CompareStudies, request))
 
+    def served_model_id(self) -> str:
+        return self._call(self._studies.GetServedModel, studies_pb2.GetServedModelRequest()).model_id
+
+    def masks(self) -> tuple[Mask, ...]:
+        return tuple(
+            decode(Mask, mask)
+            for mask in self._call(self._studies.GetMasks, studies_pb2.GetMasksRequest()).masks
+        )
+
+    def delete_study(self, study_id: str) -> None:
+        self._call(self._studies.DeleteStudy, studies_pb2.DeleteStudyRequest(study_id=study_id))
+
     # Labelling
 
     def lease(self, kind: Kind = Kind.PAIR, count: int = 1) -> Lease:
@@ -153,11 +166,9 @@ class Client:
         )
         return [decode(AnswerRecord, record) for page in pages for record in page.records]
 
-    def import_answers(self, records: list[AnswerRecord]) -> int:
-        """How many were new."""
-        return self._call(
-            self._labelling.ImportAnswers, encode(labelling_pb2.ImportAnswersRequest, records=records)
-        ).added
+    def import_answers(self, records: list[AnswerRecord]) -> AnswersImported:
+        request = encode(labelling_pb2.ImportAnswersRequest, records=records)
+        return decode(AnswersImported, self._call(self._labelling.ImportAnswers, request))
 
     # The campaign
 

@@ -80,12 +80,17 @@ def _from_cells(folder: Path, cells: dict[str, str]) -> Entry:
     return Entry(
         path=resolve_path(folder, cells["path"]),
         grade=Grade.parse(cells["grade"]) if "grade" in cells else None,
-        patient_id=cells.get("patient_id") or cells.get("patient"),
-        study_id=cells.get("study_id"),
+        patient_id=_id(cells.get("patient_id") or cells.get("patient")),
+        study_id=_id(cells.get("study_id")),
         split=_SPLIT_WORDS[split.lower()] if split else None,
         fold=int(float(fold.replace(",", "."))) if fold else None,
         listed=True,
     )
+
+
+def _id(cell: str | None) -> str | None:
+    """Ids that look the same are the same, or one patient could be on both sides of a split."""
+    return cell and " ".join(unicodedata.normalize("NFC", cell).split())
 
 
 def _from_layout(root: Path, file: Path) -> Entry:

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from endorank.datasets.listing import Entry, Split
 from endorank.errors import InvalidInput
@@ -52,13 +53,32 @@ def assign_splits(entries: Sequence[Entry], keys: Sequence[str], fold: int | Non
         move(_shuffled(groups, "fold")[fold::FOLDS], Split.TEST)
     if Split.VALIDATION not in splits:
         rows = zip(entries, groups, splits, strict=True)
-        graded = _shuffled(
-            (g for e, g, s in rows if e.grade is not None and s is Split.TRAINING), "validation"
+        graded = (
+            group for entry, group, split in rows if entry.grade is not None and split is Split.TRAINING
         )
-        move(graded[: round(VALIDATION_SHARE * len(graded))], Split.VALIDATION)
+        move(_for_validation(graded), Split.VALIDATION)
     if Split.TRAINING not in splits:
         raise InvalidInput("every row is a test or validation row, so there is nothing to train on")
     return splits
+
+
+def with_validation(entries: Sequence[Entry]) -> list[Entry]:
+    """For a pool, which needs validation frames even if DATA names only training and test rows."""
+    if any(entry.split is Split.VALIDATION for entry in entries):
+        return list(entries)
+    groups = [group_of(entry, entry.path.name) for entry in entries]
+    moved = _for_validation(
+        group for entry, group in zip(entries, groups, strict=True) if entry.split is Split.TRAINING
+    )
+    return [
+        replace(entry, split=Split.VALIDATION) if group in moved and entry.split is Split.TRAINING else entry
+        for entry, group in zip(entries, groups, strict=True)
+    ]
+
+
+def _for_validation(groups: Iterable[str]) -> set[str]:
+    order = _shuffled(groups, "validation")
+    return set(order[: round(VALIDATION_SHARE * len(order))])
 
 
 def _stated_split(entry: Entry, fold: int | None) -> Split:

@@ -18,7 +18,7 @@ from endorank.wire import STATUS_CODES
 
 log = logging.getLogger(__name__)
 
-_caller: ContextVar[User] = ContextVar("caller")
+calling_user: ContextVar[User] = ContextVar("caller")
 
 # Probes cannot carry a token, and learn only whether the service is up.
 _OPEN = "/grpc.health.v1.Health/Check"
@@ -26,6 +26,7 @@ _OPEN = "/grpc.health.v1.Health/Check"
 _NEEDS: dict[str, Permission | None] = {
     "/grpc.": None,
     "/endorank.v1.StudyService/StreamStudy": Permission.SEND,
+    "/endorank.v1.StudyService/DeleteStudy": Permission.SEND,
     "/endorank.v1.StudyService/": Permission.READ,
     "/endorank.v1.LabellingService/LeaseQuestions": Permission.LABEL,
     "/endorank.v1.LabellingService/SubmitAnswer": Permission.LABEL,
@@ -35,7 +36,7 @@ _NEEDS: dict[str, Permission | None] = {
 
 def caller() -> str:
     """The name of the user whose call this thread is serving."""
-    return _caller.get().name
+    return calling_user.get().name
 
 
 class Guard(grpc.ServerInterceptor):
@@ -98,4 +99,4 @@ class Guard(grpc.ServerInterceptor):
             (need for prefix, need in _NEEDS.items() if method.startswith(prefix)), Permission.MANAGE
         ):
             user.require(permission)
-        _caller.set(user)
+        calling_user.set(user)

@@ -51,7 +51,7 @@ class Health:
 
     def _probe(self) -> None:
         """The object store, the database, and scoring, whose served model this also keeps loaded."""
-        self._platform.objects.put(f"{LAYOUT}/health", b"")
+        self._platform.objects.put(f"{LAYOUT}/health", bytes(8192))  # a full disk still takes an empty one
         with suppress(NotReady):
             served = self._platform.registry.served_id()
             self._platform.scoring.prepare(served)

@@ -41,8 +41,8 @@ class LabellingService(LabellingServiceServicer):
 
     def ImportAnswers(self, request: pb.ImportAnswersRequest, context: Context) -> pb.ImportAnswersResponse:
         records, plan = [decode(AnswerRecord, one) for one in request.records], current_plan(self._database)
-        return pb.ImportAnswersResponse(
-            added=self._answers.add(records, plan.top_grade if plan else None, caller())
+        return encode(
+            pb.ImportAnswersResponse, self._answers.add(records, plan.top_grade if plan else None, caller())
         )
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from grpc import ServicerContext as Context
 
+from endorank.campaign.erasure import erase_study
 from endorank.errors import Overloaded
-from endorank.gateway.guard import caller
+from endorank.gateway.guard import caller, calling_user
 from endorank.gateway.stream import StudyStream
 from endorank.platform import Platform
 from endorank.v1 import studies_pb2 as pb
@@ -16,7 +17,7 @@ from endorank.wire import encode
 
 class StudyService(StudyServiceServicer):
     def __init__(self, platform: Platform) -> None:
-        self._studies, self._settings = platform.studies, platform.settings
+        self._platform, self._studies, self._settings = platform, platform.studies, platform.settings
         self._places = threading.Semaphore(self._settings.max_streams)
 
     def StreamStudy(
@@ -56,3 +57,15 @@ class StudyService(StudyServiceServicer):
             request.before_study_id, request.after_study_id, request.model_id, caller()
         )
         return encode(pb.CompareStudiesResponse, change)
+
+    def GetServedModel(
+        self, request: pb.GetServedModelRequest, context: Context
+    ) -> pb.GetServedModelResponse:
+        return pb.GetServedModelResponse(model_id=self._studies.served_model())
+
+    def GetMasks(self, request: pb.GetMasksRequest, context: Context) -> pb.GetMasksResponse:
+        return encode(pb.GetMasksResponse, masks=self._settings.masks)
+
+    def DeleteStudy(self, request: pb.DeleteStudyRequest, context: Context) -> pb.DeleteStudyResponse:
+        erase_study(self._platform.database, self._platform.objects, request.study_id, calling_user.get())
+        return pb.DeleteStudyResponse()

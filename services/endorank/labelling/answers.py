@@ -12,7 +12,17 @@ from endorank.batches import batched
 from endorank.datasets.listing import Split
 from endorank.errors import InvalidInput
 from endorank.labelling.effects import STANDS, refresh
-from endorank.labelling.values import LABELS, Agreement, Answer, AnswerRecord, Cost, Kind, Share, Verdict
+from endorank.labelling.values import (
+    LABELS,
+    Agreement,
+    Answer,
+    AnswerRecord,
+    AnswersImported,
+    Cost,
+    Kind,
+    Share,
+    Verdict,
+)
 from endorank.ranker.grades import Grade
 from endorank.store.database import Database
 from endorank.store.schema import answers, now, patients, pool, questions
@@ -86,19 +96,22 @@ class Answers:
             for row in self._standing(questions.c.kind == kind)
         ]
 
-    def add(self, records: Sequence[AnswerRecord], top_grade: int | None, by: str) -> int:
-        """All or none. Returns how many were new."""
+    def add(self, records: Sequence[AnswerRecord], top_grade: int | None, by: str) -> AnswersImported:
+        """An import thins frames, so answers about frames outside the pool are counted, not refused."""
+        _check(records, top_grade)
         with self._database.write("labelling") as sql:
             split_of = _splits(sql, {key for one in records for key in (one.left, one.right) if key})
-            _check(records, split_of, top_grade)
+            pooled = [one for one in records if one.left in split_of and (one.right or one.left) in split_of]
+            if not pooled:
+                raise InvalidInput("none of the answers is about frames of the pool; import the frames first")
             known = {(r.left, r.right, r.rater, r.verdict, r.grade, r.side) for r in sql.execute(_query())}
             fresh = {
-                (r.left, r.right, r.rater, r.answer.verdict, r.answer.grade, r.answer.side): r
-                for r in records
+                (r.left, r.right, r.rater, r.answer.verdict, r.answer.grade, r.answer.side): r for r in pooled
             }
             new = [one for identity, one in fresh.items() if identity not in known]
+            imported = AnswersImported(added=len(new), not_in_pool=len(records) - len(pooled))
             if not new:
-                return 0
+                return imported
             asked = {
                 (q.left, q.right): q.id
                 for q in sql.execute(sa.select(questions.c.left, questions.c.right, questions.c.id))
@@ -123,7 +136,7 @@ class Answers:
             )
             refresh(sql, split_of)
             record(sql, by, "imported answers", len(new))
-        return len(new)
+        return imported
 
     def _standing(self, *conditions: sa.ColumnElement[bool]) -> Sequence[sa.Row[Any]]:
         with self._database.read() as sql:
@@ -168,15 +181,13 @@ def _splits(sql: sa.Connection, keys: set[str]) -> dict[str, str]:
     }
 
 
-def _check(records: Sequence[AnswerRecord], split_of: dict[str, str], top_grade: int | None) -> None:
+def _check(records: Sequence[AnswerRecord], top_grade: int | None) -> None:
     problems = []
     for number, one in enumerate(records, start=1):
         try:
             one.answer.check_fits(one.kind, top_grade)
             if one.left == one.right:
                 raise InvalidInput("it compares a frame with itself")
-            if one.left not in split_of or (one.right and one.right not in split_of):
-                raise InvalidInput("it names a frame that is not in the pool")
         except InvalidInput as error:
             problems.append(f"answer {number}: {error}")
     if problems:  # a gRPC status has room for a few kilobytes

@@ -150,7 +150,7 @@ class _Admission:
 
     def consider(self, member: Member) -> Imported:
         split = self._sql.scalar(sa.select(patients.c.split).where(patients.c.digest == member.patient))
-        if split and member.split not in (None, split):
+        if split and member.split and (member.split is Split.TEST) != (split == Split.TEST):
             return Imported(outcome=Outcome.REJECTED, error=f"the patient is in the {split} split for good")
         outcome = self._outcome(member)
         if outcome is Outcome.ADDED:

@@ -119,6 +119,11 @@ class AnswerRecord(Value):
         return Kind.PAIR if self.right else Kind.GRADE
 
 
+class AnswersImported(Value):
+    added: int
+    not_in_pool: int
+
+
 class Share(Value):
     count: int = 0
     total: int = 0

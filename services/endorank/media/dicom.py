@@ -33,6 +33,7 @@ _PLUGINS = {
     uid.JPEG2000Lossless: "pillow",
     uid.JPEG2000: "pillow",
 }
+READABLE_SYNTAXES = {*_NATIVE, *_JPEG, *_PLUGINS, *uid.MPEGTransferSyntaxes}
 
 
 class DicomPictures:
@@ -42,7 +43,7 @@ class DicomPictures:
         self._file, self._tags = file, read_tags(file)
         with damage_explained():
             self.syntax = self._tags.file_meta.TransferSyntaxUID
-            if self.syntax not in {*_NATIVE, *_JPEG, *_PLUGINS, *uid.MPEGTransferSyntaxes}:
+            if self.syntax not in READABLE_SYNTAXES:
                 raise InvalidInput(f"the transfer syntax {self.syntax.name} is not supported")
             length = self._enter_pixel_data()
             check_size(self._tags.Columns, self._tags.Rows)

@@ -55,13 +55,18 @@ class Examination:
                         )
 
 
-def find_examinations(files: Iterable[Path], on_skip: OnSkip) -> list[Examination]:
+def find_examinations(
+    files: Iterable[Path], on_skip: OnSkip, on_error: Callable[[str], object]
+) -> list[Examination]:
     """DICOM objects go by their study. All other files make one study, in the order given."""
     loose: list[Source] = []
     studies: dict[object, dict[str, Source]] = defaultdict(dict)
     for file in files:
-        with naming(file):
+        try:
             source = identify(file)
+        except InvalidInput as error:
+            on_error(f"{file}: {error}; whichever study it belongs to is scored without it")
+            continue
         if not (header := source.header):
             loose.append(source)
         elif header.skipped:

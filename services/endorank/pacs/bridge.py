@@ -62,10 +62,11 @@ class Bridge:
             log.info("a study is done: %s", outcome)
 
     def _process(self, entry: Entry) -> str:
-        reviser = Reviser(entry, self._settings, self._ledger, self._spool)
         with Client(self._settings.server, patience_seconds=self._settings.retry_seconds) as client:
-            if not (revision := reviser.current(client)):
+            reviser = Reviser(entry, self._settings, self._ledger, self._spool, client)
+            if not (revision := reviser.current()):
                 return "no picture looks like endoscopy"
+            reviser.drop_all_but(revision)
             if not revision.delivered:
                 if not self._settings.destination:
                     return f"revision {revision.number} scored; no destination is set"

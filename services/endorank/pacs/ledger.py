@@ -20,6 +20,7 @@ _TABLES = (
     "results (uid TEXT PRIMARY KEY)",
     "awaited (uid TEXT PRIMARY KEY, study TEXT)",
     "skipped (uid TEXT PRIMARY KEY, why TEXT)",
+    "imported (patient_id TEXT, patient TEXT, PRIMARY KEY (patient_id, patient))",
     "first_days (patient TEXT PRIMARY KEY, day INT)",
 )
 
@@ -74,6 +75,9 @@ class Ledger:
     def request(self, study_uid: str) -> None:
         with self._transaction() as sql:
             self._wake(sql, study_uid, 0, "for its turn")
+
+    def note_import(self, patient_id: str, patient: str) -> None:
+        self._rows("REPLACE INTO imported VALUES (?, ?)", patient_id, patient)
 
     # Work
 
@@ -141,6 +145,12 @@ class Ledger:
             "SELECT * FROM studies WHERE ? IN (study, study_uid, accession, patient_id, patient) ORDER BY due"
         )
         return [Entry(**row) for row in self._rows(query, name.strip() or None)]
+
+    def imported(self, name: str) -> list[tuple[str, str]]:
+        """The patient id and pseudonym of each match among the patients that `import` has sent."""
+        return list(
+            map(tuple, self._rows("SELECT * FROM imported WHERE ? IN (patient_id, patient)", name.strip()))
+        )
 
     def skipped(self) -> dict[str, int]:
         return dict(map(tuple, self._rows("SELECT why, count(*) FROM skipped GROUP BY why")))

@@ -9,6 +9,7 @@ from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from endorank.errors import InvalidInput, NotReady, Unavailable
+from endorank.media.dicom import READABLE_SYNTAXES
 from endorank.media.header import OTHER_CLASS, OUR_RESULT, PICTURE_CLASSES, header_of, read_tags
 from endorank.pacs.ledger import Ledger
 from endorank.pacs.network import tls_context
@@ -47,7 +48,11 @@ class Receiver:
                 (settings.host, settings.port),
                 block=False,
                 ssl_context=tls_context(settings, ssl.Purpose.CLIENT_AUTH) if settings.tls_cert else None,
-                evt_handlers=[(evt.EVT_C_STORE, self._store), (evt.EVT_REJECTED, _log_refusal)],
+                evt_handlers=[
+                    (evt.EVT_REQUESTED, _prefer_readable),
+                    (evt.EVT_C_STORE, self._store),
+                    (evt.EVT_REJECTED, _log_refusal),
+                ],
             )
         except OSError as error:
             raise NotReady(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}") from None
@@ -83,6 +88,14 @@ class Receiver:
         # Even if its pixels cannot be read: the study must then fail, and not be scored without it.
         return self._ledger.arrive(
             header, self._settings.quiet_seconds, lambda study: self._spool.add(study, header.uid, path)
+        )
+
+
+def _prefer_readable(event: evt.Event) -> None:
+    """pynetdicom takes the first transfer syntax that is proposed."""
+    for context in getattr(event.assoc.requestor.primitive, "presentation_context_definition_list", ()):
+        context.transfer_syntax = sorted(
+            context.transfer_syntax, key=lambda one: one not in READABLE_SYNTAXES
         )
 
 

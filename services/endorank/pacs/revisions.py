@@ -10,7 +10,7 @@ import numpy as np
 from pydicom.uid import generate_uid
 
 from endorank.client import Capture, Client
-from endorank.errors import InvalidInput, NotFound, NotReady
+from endorank.errors import InvalidInput, NotReady
 from endorank.frames.cleaning import Frame, clean_pixels
 from endorank.frames.decoding import Pixels
 from endorank.frames.masks import Mask
@@ -37,8 +37,11 @@ def outgoing_frame(pixels: Pixels, masks: tuple[Mask, ...]) -> Frame | None:
 
 
 class Reviser:
-    def __init__(self, entry: Entry, settings: PacsSettings, ledger: Ledger, spool: Spool) -> None:
-        self._entry, self._settings, self._ledger = entry, settings, ledger
+    def __init__(
+        self, entry: Entry, settings: PacsSettings, ledger: Ledger, spool: Spool, client: Client
+    ) -> None:
+        self._entry, self._settings, self._ledger, self._client = entry, settings, ledger, client
+        self._service_masks = client.masks()  # it cannot apply them to a frame that is already cropped
         self._last = next(reversed(ledger.revisions(entry.study)), None)
         self._instances = {one.header.uid: one for one in self._last.instances} if self._last else {}
         self._spooled: dict[str, Source] = {}
@@ -46,7 +49,7 @@ class Reviser:
             with naming(source.path):
                 self._admit(source)
 
-    def current(self, client: Client) -> Revision | None:
+    def current(self) -> Revision | None:
         """The last revision if nothing has changed, else a new one. None if nothing is endoscopy."""
         if missing := self._ledger.missing(self._entry.study):
             raise NotReady(f"{missing} instances of a pull have not arrived")
@@ -59,15 +62,19 @@ class Reviser:
         pseudonyms, last = self._ledger.pseudonyms, self._last
         patient = pseudonyms.patient(max(headers, key=lambda header: header.issuer))
         images = pseudonyms.of(patient, sorted((uid, one.recipe) for uid, one in used.items()))
-        if last and last.images == images and self._stands(last, client):
+        if last and last.images == images and self._stands(last):
             return last
+        if last and used.keys() - self._spooled.keys() and last.study_id not in self._on_platform():
+            raise InvalidInput("the study was deleted on the platform; send or pull the whole study again")
 
         # The id depends on all that is sent, so a second attempt resumes the first and cannot contradict it.
         number, dates = last.number + 1 if last else 1, [h.study_date for h in headers if h.study_date]
         contents = pseudonyms.of(images, [_digest(source) for source in self._spooled.values()])
         study_id = f"{self._entry.study}-{number}-{contents[:6]}"
         day = self._ledger.day(patient, min(dates)) if dates else None
-        curve = client.stream_study(study_id, self._captures(headers), patient_id=patient, day=day).curve
+        curve = self._client.stream_study(
+            study_id, self._captures(headers), patient_id=patient, day=day
+        ).curve
         if error := next((frame.error for frame in curve.frames if frame.error), None):
             raise InvalidInput(f"the platform rejected a frame ({error}); send or pull the whole study again")
         revision = Revision(
@@ -90,11 +97,16 @@ class Reviser:
         self._ledger.save(self._entry.study, revision)
         return revision
 
+    def drop_all_but(self, revision: Revision) -> None:
+        """What it supersedes may be under the wrong patient, or lack a mask."""
+        for study_id in self._on_platform().keys() - {revision.study_id}:
+            self._client.delete_study(study_id)
+
     def _admit(self, source: Source) -> None:
         """A truncated file stops the study here, before any of it is sent."""
         if not (header := source.header):
             raise NotReady("a file in the spool cannot be read")
-        fps, masks = self._settings.fps, self._settings.masks_for(header.device)
+        fps, masks = self._settings.fps, self._masks(header)
         if source.is_video() or any(outgoing_frame(one.pixels, masks) for one in source.pictures(fps)):
             self._spooled[header.uid] = source
         self._instances[header.uid] = Instance(
@@ -104,16 +116,23 @@ class Reviser:
             withheld=0 if header.uid in self._spooled else source.expected_count(fps),
         )
 
-    def _stands(self, revision: Revision, client: Client) -> bool:
+    def _stands(self, revision: Revision) -> bool:
         """Whether it is still being sent, or else still on the platform and by the served model."""
         if self._settings.destination and not revision.delivered and self._entry.attempts > 1:
             return True
-        try:  # a comparison is by the served model, and needs no right to list the models
-            return (
-                client.compare(revision.study_id, revision.study_id).after.curve.model_id == revision.model_id
-            )
-        except NotFound:
-            return False
+        return self._on_platform().get(revision.study_id) == self._client.served_model_id()
+
+    def _on_platform(self) -> dict[str, str]:
+        """The model of each revision and attempt that is stored there, by study id."""
+        prefix = f"{self._entry.study}-"
+        return {
+            one.study_id: one.model_id
+            for one in self._client.studies(prefix)
+            if one.study_id.startswith(prefix)
+        }
+
+    def _masks(self, header: Header) -> tuple[Mask, ...]:
+        return tuple(dict.fromkeys([*self._service_masks, *self._settings.masks_for(header.device)]))
 
     def _captures(self, headers: list[Header]) -> Iterator[Capture]:
         timeline, indices = Timeline(), count()
@@ -129,7 +148,7 @@ class Reviser:
                 )
 
     def _read(self, header: Header) -> Iterator[tuple[SentFrame, bytes]]:
-        source, masks = self._spooled[header.uid], self._settings.masks_for(header.device)
+        source, masks = self._spooled[header.uid], self._masks(header)
         sent, withheld = [], 0
         with naming(source.path):
             for picture in source.pictures(self._settings.fps):

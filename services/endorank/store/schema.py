@@ -105,6 +105,7 @@ studies = Table(
     _required("study_id", Text, unique=True),
     Column("patient_id", Text, index=True),
     Column("day", Integer),
+    _required("sender", Text),
     _required("model_id", ForeignKey("models.model_id")),
     _required("created_at", Moment, default=now),
     _required("complete", Boolean, default=False),
@@ -201,4 +202,5 @@ erasures = Table(  # frames whose records are gone, until their objects are too
     "erasures",
     metadata,
     Column("key", Text, primary_key=True),
+    _required("was_pooled", Boolean),
 )

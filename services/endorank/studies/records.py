@@ -27,7 +27,7 @@ class StudyRecords:
         model_id = known or served_model()
         with self._database.write(start.study_id) as sql:
             if not sql.scalar(sa.select(studies.c.id).where(studies.c.study_id == start.study_id)):
-                sql.execute(studies.insert().values(**start.model_dump(), model_id=model_id))
+                sql.execute(studies.insert().values(**start.model_dump(), model_id=model_id, sender=by))
             study = _find(sql, start.study_id)
             if start.patient_id not in (None, study.patient_id) or start.day not in (None, study.day):
                 raise Conflict("this study id is in use with another patient id or day")

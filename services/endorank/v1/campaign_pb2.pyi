@@ -137,7 +137,7 @@ class PoolImage(_message.Message):
     patient_id: _builtins.str
     """Without one, the frame is taken for the only one of its patient."""
     split: Global___Split.ValueType
-    """Chosen by the service if unset. A patient's first split holds for good."""
+    """Chosen by the service if unset. A patient's first split holds for good, and none moves in or out of test."""
     def __init__(
         self,
         *,
@@ -349,7 +349,7 @@ class Plan(_message.Message):
     unit: Global___Unit.ValueType
     seed: _builtins.int
     test_pairs: _builtins.int
-    """Asked once, in round 0."""
+    """Totals for the campaign; each round queues whatever is still lacking."""
     validation_grades: _builtins.int
     repeat_share: _builtins.float
     """The share of answered pairs that is asked again, to measure agreement."""

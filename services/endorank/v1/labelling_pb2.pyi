@@ -391,15 +391,19 @@ class ImportAnswersResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ADDED_FIELD_NUMBER: _builtins.int
+    NOT_IN_POOL_FIELD_NUMBER: _builtins.int
     added: _builtins.int
+    not_in_pool: _builtins.int
+    """Left out because a frame of theirs is not in the pool."""
     def __init__(
         self,
         *,
         added: _builtins.int = ...,
+        not_in_pool: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "not_in_pool", b"not_in_pool"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

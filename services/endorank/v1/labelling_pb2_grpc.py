@@ -95,7 +95,7 @@ class LabellingServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ImportAnswers(self, request, context):
-        """Adds answers about frames of the pool: all of them or none. Known ones are skipped. Role: admin.
+        """Adds answers about frames of the pool, or none if one is wrong. Known ones are skipped. Role: admin.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -66,6 +66,21 @@ class StudyServiceStub:
                 request_serializer=endorank_dot_v1_dot_studies__pb2.CompareStudiesRequest.SerializeToString,
                 response_deserializer=endorank_dot_v1_dot_studies__pb2.CompareStudiesResponse.FromString,
                 _registered_method=True)
+        self.GetServedModel = channel.unary_unary(
+                '/endorank.v1.StudyService/GetServedModel',
+                request_serializer=endorank_dot_v1_dot_studies__pb2.GetServedModelRequest.SerializeToString,
+                response_deserializer=endorank_dot_v1_dot_studies__pb2.GetServedModelResponse.FromString,
+                _registered_method=True)
+        self.GetMasks = channel.unary_unary(
+                '/endorank.v1.StudyService/GetMasks',
+                request_serializer=endorank_dot_v1_dot_studies__pb2.GetMasksRequest.SerializeToString,
+                response_deserializer=endorank_dot_v1_dot_studies__pb2.GetMasksResponse.FromString,
+                _registered_method=True)
+        self.DeleteStudy = channel.unary_unary(
+                '/endorank.v1.StudyService/DeleteStudy',
+                request_serializer=endorank_dot_v1_dot_studies__pb2.DeleteStudyRequest.SerializeToString,
+                response_deserializer=endorank_dot_v1_dot_studies__pb2.DeleteStudyResponse.FromString,
+                _registered_method=True)
 
 
 class StudyServiceServicer:
@@ -117,6 +132,28 @@ class StudyServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetServedModel(self, request, context):
+        """The model that a new study would get. Roles: system, viewer, admin.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMasks(self, request, context):
+        """What the service blanks in each picture. A client that sends cleaned frames must blank it first.
+        Roles: system, viewer, admin.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteStudy(self, request, context):
+        """Removes a study, and its frames unless another study or the pool has them. Roles: its sender, admin.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_StudyServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -149,6 +186,21 @@ def add_StudyServiceServicer_to_server(servicer, server):
                     servicer.CompareStudies,
                     request_deserializer=endorank_dot_v1_dot_studies__pb2.CompareStudiesRequest.FromString,
                     response_serializer=endorank_dot_v1_dot_studies__pb2.CompareStudiesResponse.SerializeToString,
+            ),
+            'GetServedModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetServedModel,
+                    request_deserializer=endorank_dot_v1_dot_studies__pb2.GetServedModelRequest.FromString,
+                    response_serializer=endorank_dot_v1_dot_studies__pb2.GetServedModelResponse.SerializeToString,
+            ),
+            'GetMasks': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMasks,
+                    request_deserializer=endorank_dot_v1_dot_studies__pb2.GetMasksRequest.FromString,
+                    response_serializer=endorank_dot_v1_dot_studies__pb2.GetMasksResponse.SerializeToString,
+            ),
+            'DeleteStudy': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteStudy,
+                    request_deserializer=endorank_dot_v1_dot_studies__pb2.DeleteStudyRequest.FromString,
+                    response_serializer=endorank_dot_v1_dot_studies__pb2.DeleteStudyResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -315,6 +367,87 @@ class StudyService:
             '/endorank.v1.StudyService/CompareStudies',
             endorank_dot_v1_dot_studies__pb2.CompareStudiesRequest.SerializeToString,
             endorank_dot_v1_dot_studies__pb2.CompareStudiesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetServedModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endorank.v1.StudyService/GetServedModel',
+            endorank_dot_v1_dot_studies__pb2.GetServedModelRequest.SerializeToString,
+            endorank_dot_v1_dot_studies__pb2.GetServedModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMasks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endorank.v1.StudyService/GetMasks',
+            endorank_dot_v1_dot_studies__pb2.GetMasksRequest.SerializeToString,
+            endorank_dot_v1_dot_studies__pb2.GetMasksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteStudy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endorank.v1.StudyService/DeleteStudy',
+            endorank_dot_v1_dot_studies__pb2.DeleteStudyRequest.SerializeToString,
+            endorank_dot_v1_dot_studies__pb2.DeleteStudyResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -50,6 +50,14 @@ class StudyServiceStub:
     """Scores a study's stored frames again. The stored study stays as it is. Roles: system, viewer, admin."""
     CompareStudies: _grpc.UnaryUnaryMultiCallable[_studies_pb2.CompareStudiesRequest, _studies_pb2.CompareStudiesResponse]
     """Two complete studies of one patient, both scored by one model. Roles: system, viewer, admin."""
+    GetServedModel: _grpc.UnaryUnaryMultiCallable[_studies_pb2.GetServedModelRequest, _studies_pb2.GetServedModelResponse]
+    """The model that a new study would get. Roles: system, viewer, admin."""
+    GetMasks: _grpc.UnaryUnaryMultiCallable[_studies_pb2.GetMasksRequest, _studies_pb2.GetMasksResponse]
+    """What the service blanks in each picture. A client that sends cleaned frames must blank it first.
+    Roles: system, viewer, admin.
+    """
+    DeleteStudy: _grpc.UnaryUnaryMultiCallable[_studies_pb2.DeleteStudyRequest, _studies_pb2.DeleteStudyResponse]
+    """Removes a study, and its frames unless another study or the pool has them. Roles: its sender, admin."""
 
 @_typing.type_check_only
 class StudyServiceAsyncStub(StudyServiceStub):
@@ -73,6 +81,14 @@ class StudyServiceAsyncStub(StudyServiceStub):
     """Scores a study's stored frames again. The stored study stays as it is. Roles: system, viewer, admin."""
     CompareStudies: _aio.UnaryUnaryMultiCallable[_studies_pb2.CompareStudiesRequest, _studies_pb2.CompareStudiesResponse]  # type: ignore[assignment]
     """Two complete studies of one patient, both scored by one model. Roles: system, viewer, admin."""
+    GetServedModel: _aio.UnaryUnaryMultiCallable[_studies_pb2.GetServedModelRequest, _studies_pb2.GetServedModelResponse]  # type: ignore[assignment]
+    """The model that a new study would get. Roles: system, viewer, admin."""
+    GetMasks: _aio.UnaryUnaryMultiCallable[_studies_pb2.GetMasksRequest, _studies_pb2.GetMasksResponse]  # type: ignore[assignment]
+    """What the service blanks in each picture. A client that sends cleaned frames must blank it first.
+    Roles: system, viewer, admin.
+    """
+    DeleteStudy: _aio.UnaryUnaryMultiCallable[_studies_pb2.DeleteStudyRequest, _studies_pb2.DeleteStudyResponse]  # type: ignore[assignment]
+    """Removes a study, and its frames unless another study or the pool has them. Roles: its sender, admin."""
 
 class StudyServiceServicer(metaclass=_abc_1.ABCMeta):
     """Turns the frames of an examination into a severity curve.
@@ -129,5 +145,31 @@ class StudyServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_studies_pb2.CompareStudiesResponse, _abc.Awaitable[_studies_pb2.CompareStudiesResponse]]:
         """Two complete studies of one patient, both scored by one model. Roles: system, viewer, admin."""
+
+    @_abc_1.abstractmethod
+    def GetServedModel(
+        self,
+        request: _studies_pb2.GetServedModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_studies_pb2.GetServedModelResponse, _abc.Awaitable[_studies_pb2.GetServedModelResponse]]:
+        """The model that a new study would get. Roles: system, viewer, admin."""
+
+    @_abc_1.abstractmethod
+    def GetMasks(
+        self,
+        request: _studies_pb2.GetMasksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_studies_pb2.GetMasksResponse, _abc.Awaitable[_studies_pb2.GetMasksResponse]]:
+        """What the service blanks in each picture. A client that sends cleaned frames must blank it first.
+        Roles: system, viewer, admin.
+        """
+
+    @_abc_1.abstractmethod
+    def DeleteStudy(
+        self,
+        request: _studies_pb2.DeleteStudyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_studies_pb2.DeleteStudyResponse, _abc.Awaitable[_studies_pb2.DeleteStudyResponse]]:
+        """Removes a study, and its frames unless another study or the pool has them. Roles: its sender, admin."""
 
 def add_StudyServiceServicer_to_server(servicer: StudyServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

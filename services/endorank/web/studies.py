@@ -5,6 +5,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Response
 from pydantic_core import to_json
 
+from endorank.access.audit import record
 from endorank.errors import InvalidInput
 from endorank.platform import Platform
 from endorank.studies.export import curve_csv
@@ -52,7 +53,9 @@ def routes(platform: Platform) -> APIRouter:
 
     @router.get("/api/studies/csv")
     def export(study: str) -> Response:
-        text = curve_csv(studies.get(study, current_user().name).curve, {})
+        text = curve_csv(studies.get(study, viewer=None).curve, {})
+        with platform.database.write() as sql:
+            record(sql, current_user().name, "exported study", study)
         disposition = f"attachment; filename*=UTF-8''{quote(study, safe='')}.csv"
         return Response(text.encode("utf-8-sig"), 200, {"content-disposition": disposition}, "text/csv")
 

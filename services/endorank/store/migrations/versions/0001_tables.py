@@ -36,6 +36,7 @@ def _create_tables() -> None:
     op.create_table(
         "erasures",
         sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("was_pooled", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("key", name="erasures_pk"),
     )
     op.create_table(
@@ -114,6 +115,7 @@ def _create_tables() -> None:
         sa.Column("study_id", sa.Text(), nullable=False),
         sa.Column("patient_id", sa.Text(), nullable=True),
         sa.Column("day", sa.Integer(), nullable=True),
+        sa.Column("sender", sa.Text(), nullable=False),
         sa.Column("model_id", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("complete", sa.Boolean(), nullable=False),
