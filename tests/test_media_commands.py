@@ -12,9 +12,8 @@ from pydantic import ValidationError
 from endorank.cli.importing import Import
 from endorank.datasets.listing import list_entries
 from endorank.errors import InvalidInput
-from endorank.frames.cleaning import clean, stored_pixels
+from endorank.frames.cleaning import clean, stored_pixels, unstamped_png
 from endorank.frames.masks import Mask
-from endorank.media.sources import unstamped_png
 from endorank.pacs.ledger import Ledger
 from endorank.pacs.settings import PacsSettings
 from endorank.values import explain

@@ -12,13 +12,13 @@ from endorank.batches import spread
 from endorank.cli.console import note
 from endorank.datasets.listing import Entry
 from endorank.errors import InvalidInput
-from endorank.frames.cleaning import clean
+from endorank.frames.cleaning import clean, unstamped_png
 from endorank.frames.files import read_image
 from endorank.frames.masks import blank
 from endorank.labelling.values import Outcome, PoolImage
 from endorank.media.examinations import describe
 from endorank.media.mucosa import NOT_ENDOSCOPY, shows_mucosa
-from endorank.media.sources import Source, identify, unstamped_png
+from endorank.media.sources import Source, identify
 from endorank.pacs.ledger import Ledger
 from endorank.pacs.revisions import outgoing_frame
 from endorank.pacs.settings import PacsSettings

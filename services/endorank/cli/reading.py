@@ -6,11 +6,11 @@ from pathlib import Path
 
 from endorank.cli.console import note
 from endorank.errors import InvalidInput
+from endorank.frames.cleaning import unstamped_png
 from endorank.frames.decoding import Pixels
 from endorank.frames.files import read_image
 from endorank.frames.masks import blank
 from endorank.media.examinations import Examination, Shot
-from endorank.media.sources import unstamped_png
 from endorank.pacs.settings import PacsSettings
 from endorank.studies.study import MAX_FRAMES, Capture
 

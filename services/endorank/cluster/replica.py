@@ -1,5 +1,7 @@
 """What every replica does first."""
 
+import gc
+
 from ray.util.metrics import Counter, Gauge, Histogram
 
 from endorank import telemetry
@@ -11,6 +13,8 @@ _SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60]
 def prepare_replica() -> Settings:
     """Settings come from the replica's own environment, so that no secret travels through Ray."""
     settings = Settings()
+    # By default the collector walks the whole heap several times for one long study, doubling its cost.
+    gc.set_threshold(100_000)
     telemetry.log_as_json(settings.log_level)
     metrics: dict[str, Counter | Gauge | Histogram] = {
         "frames": Counter("endorank_frames", "Frames acknowledged", ("outcome", "model")),

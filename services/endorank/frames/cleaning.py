@@ -3,7 +3,6 @@
 import hashlib
 import io
 import math
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +19,7 @@ MAX_SIDE = 512
 # The only metadata in a stored frame. It says that the masks, which are placed on the uncropped
 # picture, have had their turn.
 _STAMP = ("Software", "endorank frame 1")
+_PNG_HEADER_BYTES = 33
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +35,10 @@ class Frame:
         return digest.hexdigest()
 
     def png(self) -> bytes:
-        stamp, out = PngImagePlugin.PngInfo(), io.BytesIO()
-        stamp.add_text(*_STAMP)
-        Image.fromarray(self.pixels).save(out, "PNG", pnginfo=stamp, compress_type=zlib.Z_RLE)
-        return out.getvalue()
+        """By OpenCV, which takes half as long as Pillow but writes no text, so the stamp is spliced in."""
+        plain, stamp = unstamped_png(self.pixels), io.BytesIO()
+        PngImagePlugin.putchunk(stamp, b"tEXt", "\0".join(_STAMP).encode())
+        return plain[:_PNG_HEADER_BYTES] + stamp.getvalue() + plain[_PNG_HEADER_BYTES:]
 
 
 def clean(data: bytes, *, plain: bool = False, masks: tuple[Mask, ...] = ()) -> Frame:
@@ -59,6 +59,11 @@ def clean_pixels(pixels: Pixels, *, plain: bool = False, masks: tuple[Mask, ...]
     while not np.array_equal(cropped := _crop(pixels), pixels):
         pixels = cropped
     return Frame(pixels, find_flaw(pixels))
+
+
+def unstamped_png(pixels: Pixels) -> bytes:
+    """Pixels and nothing else, so a server that gets them still applies its masks."""
+    return cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
 def stored_pixels(png: bytes) -> Pixels:

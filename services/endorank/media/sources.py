@@ -6,10 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-import cv2
-
 from endorank.errors import InvalidInput
-from endorank.frames.decoding import Pixels
 from endorank.media.containers import HEAD_BYTES, container_of
 from endorank.media.dicom import DicomPictures
 from endorank.media.header import Header, header_of, is_dicom, read_tags
@@ -62,11 +59,6 @@ def identify(path: Path) -> Source:
     return Source(
         path, container=container_of(head) or ("video" if path.suffix.lower() in _VIDEO_SUFFIXES else None)
     )
-
-
-def unstamped_png(pixels: Pixels) -> bytes:
-    """Pixels and nothing else, for a server to mask and clean."""
-    return cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
 @contextmanager

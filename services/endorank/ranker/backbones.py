@@ -44,6 +44,10 @@ class Dinov2(nn.Module):
             {name: weights[name] for name in self.vit.state_dict()} | {"pos_embed": positions}
         )
 
+    def low_precision_layers(self) -> list[nn.Module]:
+        early = [layer for layer in self.vit.blocks[:-1].modules() if isinstance(layer, nn.Linear)]
+        return [self.vit.patch_embed, *early, self.vit.blocks[-1].attn.qkv]
+
     def trunk(self, images: Tensor, patch_share: float) -> list[Tensor]:
         """[B, 3, side, side] to the class token [B, width], and the last block's attention from it:
         logits [B, heads, 1, tokens] and values [B, heads, tokens, width / heads].
@@ -91,16 +95,18 @@ class DenseNet(nn.Module):
         super().__init__()
         self.cnn = _untrained(network, num_classes=0)
         self.width: int = self.cnn.num_features
-        self.dropouts = nn.ModuleList()
-        for layer in self.cnn.modules():
+        for layer in list(self.cnn.modules()):
             if isinstance(layer, nn.Conv2d):
-                self.dropouts.append(dropout := new_dropout(network.dropout))
                 # A hook, so that the weights keep their published names.
-                layer.register_forward_pre_hook(lambda _, inputs, drop=dropout: drop(*inputs))
+                layer.dropout = new_dropout(network.dropout)
+                layer.register_forward_pre_hook(lambda convolution, inputs: convolution.dropout(*inputs))
         self.cnn.to(memory_format=torch.channels_last)
 
     def load_pretrained(self, weights: Weights) -> None:
         self.cnn.load_state_dict({name: weights[name] for name in self.cnn.state_dict()})
+
+    def low_precision_layers(self) -> list[nn.Module]:
+        return []  # its weights are small beside what they are applied to
 
     def trunk(self, images: Tensor, patch_share: float) -> list[Tensor]:
         return [images]

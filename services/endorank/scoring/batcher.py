@@ -29,7 +29,7 @@ class Batcher:
         self._max_batch = max_batch
         self._live: deque[_Waiting] = deque()
         self._bulk: deque[_Waiting] = deque()
-        self._last_live = -LIVE_SECONDS
+        self._last_live, self._live_interval, self._frame_seconds = -LIVE_SECONDS, 0.0, 0.0
         self._busy_since: float | None = None
         self._arrival = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="batcher", daemon=True)
@@ -40,7 +40,8 @@ class Batcher:
         with self._arrival:
             (self._live if live else self._bulk).extend(waiting)
             if live:
-                self._last_live = time.monotonic()
+                now = time.monotonic()
+                self._live_interval, self._last_live = min(now - self._last_live, LIVE_SECONDS), now
             self._arrival.notify()
         return [frame.result for frame in waiting]
 
@@ -51,23 +52,31 @@ class Batcher:
     def _run(self) -> None:
         while True:
             if batch := self._next_batch():
-                self._busy_since = time.monotonic()
+                began = self._busy_since = time.monotonic()
                 _score(batch)
-                self._busy_since = None
+                self._busy_since, self._frame_seconds = None, (time.monotonic() - began) / len(batch)
 
     def _next_batch(self) -> list[_Waiting]:
         with self._arrival:
-            self._arrival.wait_for(lambda: self._live or self._bulk)
+            while not self._live and (wait := self._bulk_wait()) != 0:
+                self._arrival.wait(wait)
             queue = self._live or self._bulk
-            # While a stream is live, its next frame should wait behind one bulk frame at most.
             hurried = queue is self._bulk and time.monotonic() - self._last_live < LIVE_SECONDS
-            batch = [queue.popleft()]
-            while queue and not hurried and len(batch) < self._max_batch and queue[0].score is batch[0].score:
+            batch, size = [queue.popleft()], 1 if hurried else self._max_batch
+            while queue and len(batch) < size and queue[0].score is batch[0].score:
                 batch.append(queue.popleft())
             waiting = len(self._live) + len(self._bulk)
         measure("queued_frames", waiting)
         measure("batch_size", len(batch))
         return [frame for frame in batch if frame.result.set_running_or_notify_cancel()]
+
+    def _bulk_wait(self) -> float | None:
+        """Beside a live stream, bulk frames go one by one, and only if they end before its next is due."""
+        if not self._bulk:
+            return None
+        since = time.monotonic() - self._last_live
+        overdue_in = min(3 * self._live_interval, LIVE_SECONDS) - since
+        return 0 if since + self._frame_seconds < self._live_interval else max(overdue_in, 0)
 
 
 def _score(batch: list[_Waiting]) -> None:

@@ -1,5 +1,6 @@
 """Batched MC dropout in this process."""
 
+import copy
 import time
 from collections.abc import Iterable
 
@@ -7,7 +8,7 @@ import torch
 
 from endorank.batches import batched
 from endorank.frames.decoding import Pixels
-from endorank.ranker.hardware import best_device, mixed_precision
+from endorank.ranker.hardware import best_device, best_dtype, keep_freed_memory, mixed_precision
 from endorank.ranker.ranker import Ranker
 from endorank.scoring.scores import Scores
 
@@ -15,7 +16,11 @@ from endorank.scoring.scores import Scores
 class Scorer:
     def __init__(self, ranker: Ranker) -> None:
         self._device = best_device()
-        self._ranker = ranker.to(self._device).eval()
+        self._ranker = copy.deepcopy(ranker).to(self._device).eval()
+        # Once, where autocast would round them again for every batch.
+        for layer in self._ranker.backbone.low_precision_layers():
+            layer.to(best_dtype(self._device))
+        keep_freed_memory()
         self._frames_per_batch = ranker.backbone.frames_per_batch * (8 if self._device.type == "cuda" else 1)
         self.last_used = time.monotonic()
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from endorank.errors import InvalidInput
 from endorank.frames.decoding import Pixels
-from endorank.ranker.hardware import best_device, mixed_precision
+from endorank.ranker.hardware import best_device, keep_freed_memory, mixed_precision
 from endorank.ranker.ranker import Ranker
 from endorank.scoring.scorer import Scorer
 from endorank.training.augmentation import random_view
@@ -46,6 +46,7 @@ class Training:
         self.step, self.steps = 0, recipe.steps(len(pairs), warm=warm)
         self._pairs, self._pixels, self._recipe, self._seed = pairs, pixels, recipe, seed
         self._device = best_device()
+        keep_freed_memory()
         self._ranker = ranker.to(self._device)
         self._rank, self._workers = 0, 1
         self._forward: nn.Module = ranker

@@ -1,7 +1,6 @@
 """The pages as a Ray Serve deployment."""
 
 import asyncio
-import gc
 
 from ray import serve
 
@@ -14,8 +13,6 @@ from endorank.web.server import WebServer
 class WebDeployment:
     async def __init__(self, *parts: Handle) -> None:  # type: ignore[misc]
         self._server = await asyncio.to_thread(lambda: WebServer(connected_platform(*parts)))
-        # By default the collector walks the whole heap several times for one long study, doubling its cost.
-        gc.set_threshold(100_000)
 
     async def check_health(self) -> None:
         self._server.check_running()
