@@ -108,6 +108,7 @@ def test_cleaning_twice_changes_nothing(seed, width, height, plain):
         (np.full_like(SCENE, 255), "blown_out"),
         (cv2.GaussianBlur(SCENE, (0, 0), 6), "blurred"),
         (synthetic.red_out(0), "red_out"),
+        (SCENE * np.array([0.8, 1.1, 0.4]), "obscured"),
     ],
 )
 def test_flaws_have_their_reasons(pixels, flaw):
@@ -166,6 +167,7 @@ def test_real_stills_are_assessable_in_every_grade():
     [
         ("red_out", [300, 380, 460, 480, 500]),
         ("blurred", [280, 700, 760]),
+        ("obscured", [1755, 1770]),
         (None, [40, 180, 900, 1300, 1620]),
     ],
 )

@@ -70,7 +70,7 @@ def score(
         facts = {
             "study": number if several else None,
             "study_id": None if here else name,
-            "ordered_by": None if all(source.is_still_file for source in study.sources) else study.ordered_by,
+            "ordered_by": study.ordered_by if any(source.header for source in study.sources) else None,
             "fps": fps if any(frame.time_seconds is not None for frame in frames) else None,
         }
         show_curve(

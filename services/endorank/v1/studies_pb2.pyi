@@ -31,6 +31,8 @@ class _FlawEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Flaw.ValueType],
     FLAW_BLOWN_OUT: _Flaw.ValueType  # 2
     FLAW_BLURRED: _Flaw.ValueType  # 3
     FLAW_RED_OUT: _Flaw.ValueType  # 4
+    FLAW_OBSCURED: _Flaw.ValueType  # 5
+    """By stool or bile."""
 
 class Flaw(_Flaw, metaclass=_FlawEnumTypeWrapper): ...
 
@@ -39,6 +41,8 @@ FLAW_DARK: Flaw.ValueType  # 1
 FLAW_BLOWN_OUT: Flaw.ValueType  # 2
 FLAW_BLURRED: Flaw.ValueType  # 3
 FLAW_RED_OUT: Flaw.ValueType  # 4
+FLAW_OBSCURED: Flaw.ValueType  # 5
+"""By stool or bile."""
 Global___Flaw: _TypeAlias = Flaw  # noqa: Y015
 
 class _Segment:

@@ -6,7 +6,13 @@ from endorank.frames.quality import Flaw
 from endorank.studies.study import FrameResult, Study
 from endorank.web.rendering import fragment
 
-_REASONS = {Flaw.DARK: "Too dark", Flaw.BLOWN_OUT: "Glare", Flaw.BLURRED: "Blurred", Flaw.RED_OUT: "Red-out"}
+_REASONS = {
+    Flaw.DARK: "Too dark",
+    Flaw.BLOWN_OUT: "Glare",
+    Flaw.BLURRED: "Blurred",
+    Flaw.RED_OUT: "Red-out",
+    Flaw.OBSCURED: "Obscured",
+}
 
 
 def plot(study: Study) -> dict[str, object]:
