@@ -1,6 +1,7 @@
 """The commands that start Ray, run whole, with every system call that touches the network recorded."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -16,7 +17,7 @@ from support.network import traced, violations
 from support.pictures import TINY, TINY_OPTIONS, captures
 from support.raters import answer_all, fill_pool, trained
 from support.servers import eventually
-from support.service import ENDORANK, endorank, serving, titled
+from support.service import ENDORANK, endorank, kill_all, serving, titled
 
 PLANTED = """
 import socket
@@ -96,12 +97,14 @@ def test_a_whole_campaign_over_grpc_stays_on_loopback_and_leaves_no_process(draw
             "drained", slowly(captures(10)), patient_id="planted-id", on_frame=stop
         ).info.complete
         assert tracer.wait(60) == 0
-    assert [
-        process for process in started if process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    ] == []
+    assert still_running(started) == []
     assert violations(calls) == set()
     assert '"request_id"' in log.read_text()
     assert not re.search("planted-id|drained|" + settings.admin_token_file.read_text(), log.read_text())
+
+
+def still_running(processes):
+    return [one for one in processes if one.is_running() and one.status() != psutil.STATUS_ZOMBIE]
 
 
 def hold_last(captures, until):
@@ -128,3 +131,17 @@ def test_the_demo_ends_with_a_curve_and_says_that_it_is_synthetic(tmp_path):
     frames = json.loads((tmp_path / "endorank-demo" / "curve.json").read_text())["frames"]
     assert frames[94]["smoothed"] > frames[10]["smoothed"]
     assert frames[38]["flaw"] == "red_out"
+
+
+def test_ctrl_c_during_training_is_no_success_and_leaves_no_process(drawn_data, tmp_path):
+    command = [ENDORANK, "train", drawn_data, "--out", tmp_path / "model", *TINY_OPTIONS, "--set=epochs=9999"]
+    train = psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    try:
+        eventually(lambda: titled(train, "RayTrainWorker"), 240)
+        started = train.children(recursive=True)
+        os.killpg(train.pid, signal.SIGINT)  # as a terminal does
+        assert "Traceback" not in train.communicate(timeout=120)[1]
+    finally:
+        kill_all(train)
+    assert train.returncode not in (0, None)
+    assert (still_running(started), list((tmp_path / "model").iterdir())) == ([], [])

@@ -131,3 +131,11 @@ def test_a_damaged_or_later_model_is_refused(model, tmp_path):
     card = model.card.changed(weights_sha256=hashlib.sha256(pickled.read_bytes()).hexdigest())
     with pytest.raises(InvalidInput, match="do not fit"):
         unpack(Model(card.encode(), pickled.read_bytes()))
+
+
+def test_a_cpu_without_bfloat16_scores_in_float32(model, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    ranker = unpack(model)
+    with torch.inference_mode():
+        exact = ranker.passes(ranker.inputs(FRAMES))[0].numpy()
+    assert Scorer(ranker)(FRAMES).passes == pytest.approx(exact, abs=1e-4)
