@@ -1,0 +1,92 @@
+"""The docs' examples run, and what they name exists."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer.main
+import yaml
+
+from endorank.campaign.values import Plan
+from endorank.cli import app
+from endorank.experiments.sweep import Grid
+from endorank.settings import Settings
+from support.pictures import picture
+from support.servers import program
+from support.service import environment
+
+ROOT = Path(__file__).parents[1]
+PAGES = {file.name: file.read_text() for file in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def run(service, tmp_path):
+    """As a user of the service's machine, in a folder that has some frames."""
+    (tmp_path / "frames").mkdir()
+    for number in range(3):
+        (tmp_path / "frames" / f"{number}.jpg").write_bytes(picture(number))
+    shutil.copytree(
+        service.settings.home, tmp_path / ".endorank", ignore=shutil.ignore_patterns("objects", "*.db*")
+    )
+    settings = environment(port=service.settings.port) | {"HOME": str(tmp_path)}
+    return lambda *command: subprocess.check_output(command, cwd=tmp_path, env=settings, text=True)
+
+
+def test_the_readmes_grpcurl_example(run, service):
+    program("grpcurl")
+    (example,) = [block for block in blocks("README.md", "sh") if "grpcurl" in block]
+    assert '"worst_score"' in run("bash", "-ec", example.replace("127.0.0.1:50051", service.address))
+    assert [info.complete for info in service.admin.studies()] == [True]
+
+
+def test_the_python_examples(run, service):
+    printed = {page: run(sys.executable, "-c", block) for page in PAGES for block in blocks(page, "python")}
+    assert float(printed["api.md"].splitlines()[-1]) == service.admin.study("study-1").info.worst_score
+    assert printed["campaign.md"] == "[0 2]\n"
+
+
+def test_the_sweep_example():
+    fields = yaml.safe_load(blocks("experiments.md", "yaml")[0].lower())
+    assert {plan.recipe.epochs for plan in Grid.model_validate(fields).plans()} == {12}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_options_and_links_exist(page):
+    for line in re.findall(
+        r"(?:^|`|bin/)endorank ([a-z][^`#\n]*)(?:`|#|$)",
+        "\n".join([*blocks(page, "sh"), *re.findall(r"`[^`\n]+`", PAGES[page])]),
+        re.MULTILINE,
+    ):
+        command, words = typer.main.get_command(app), shlex.split(line.rstrip("\\"))
+        while words and hasattr(command, "commands") and not words[0].startswith("-"):
+            command = command.commands[words.pop(0)]
+        known = {
+            "--help",
+            *(name for parameter in command.params for name in parameter.opts + parameter.secondary_opts),
+        }
+        assert {word for word in words if word.startswith("--")} <= known, line
+    for link in re.findall(r"\]\((?!http)([^)#]+)", PAGES[page]):
+        assert (ROOT / ("" if page == "README.md" else "docs") / link).exists(), link
+
+
+def test_every_setting_is_documented():
+    assert set(re.findall(r"ENDORANK_(\w+)", PAGES["settings.md"])) == {
+        name.upper() for name in Settings.model_fields
+    }
+    tunable = Plan().field_names() - {"k", "seed"}
+    assert tunable <= set(re.findall(r"`(\w+)`", PAGES["training.md"] + PAGES["campaign.md"]))
+
+
+def test_the_papers_map_names_real_code():
+    for file, name in re.findall(r"`(\w+/\w+\.py)`, `(\w+)`", PAGES["papers.md"]):
+        assert re.search(
+            rf"^ *(def |class )?{name}\b", (ROOT / "services" / "endorank" / file).read_text(), re.MULTILINE
+        )
