@@ -227,6 +227,21 @@ def test_a_truncated_file_is_an_error(samples, tmp_path_factory, data):
             find_examinations([file], lambda *_: None, refuse)[0].expected_count(5)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_header_cut_at_any_byte_is_an_error_and_never_skipped(tmp_path):
+    whole = saved(instance(FLAT), file := tmp_path / "a.dcm").read_bytes()
+    for length in range(whole.index(b"\xe0\x7f\x10\x00") + 12):
+        file.write_bytes(whole[:length])
+        with pytest.raises(InvalidInput):
+            find_examinations([file], lambda *_: None, refuse)[0].expected_count(5)
+
+
+def test_an_mp4_cut_between_its_index_and_its_pictures_is_an_error(samples, tmp_path):
+    (file := tmp_path / "a.mp4").write_bytes(samples["a.mp4"][: samples["a.mp4"].index(b"mdat") - 4])
+    with pytest.raises(InvalidInput, match="truncated"):
+        find_examinations([file], None, None)[0].expected_count(5)
+
+
 def test_a_transport_stream_cut_between_packets_is_an_error_if_frames_are_missing(tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (13, 64, 64, 3), np.uint8)
     file = filmed(noise, tmp_path / "a.ts", *H264, "-x264-params", "bframes=3:b-adapt=0:scenecut=0")
@@ -312,8 +327,7 @@ def test_a_disc_is_sorted_into_its_studies(tmp_path):
     skipped = []
     studies = find_examinations(picture_files([tmp_path]), lambda what, _: skipped.append(what[-1]), None)
     shots = [
-        [shot.name[-1] for shot in s.shots(5, (), lambda what, _: skipped.append(what[-1]), None)]
-        for s in studies
+        [shot.name[-1] for shot in s.shots(5, (), lambda what, _: skipped.append(what[-1]))] for s in studies
     ]
     assert (shots, skipped) == ([["0"], ["2"]], list("13456"))
 

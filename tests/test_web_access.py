@@ -188,7 +188,7 @@ def test_a_failure_shows_no_traceback_and_the_log_holds_no_id(service, visitor, 
 def test_views_are_audited_but_not_for_every_frame(service, visitor, monkeypatch):
     def audited():
         events = [event for page in event_pages(service.platform.database) for event in page]
-        return [(e.action, e.subject) for e in events if e.user == "viewer-1" and "viewed" in e.action]
+        return [(e.action, e.subject) for e in events if e.user == "viewer-1" and e.action != "signed in"]
 
     monkeypatch.setattr(views, "QUIET_SECONDS", 3600)
     service.admin.stream_study("s", captures(3))
@@ -200,7 +200,7 @@ def test_views_are_audited_but_not_for_every_frame(service, visitor, monkeypatch
     monkeypatch.setattr(views, "QUIET_SECONDS", 0)
     visitor.ask("GET /api/studies/frame?study=s&index=2")
     visitor.ask("GET /api/studies/csv?study=s")
-    assert audited()[2:] == [("viewed frame", "s #2"), ("viewed study", "s")]
+    assert audited()[2:] == [("viewed frame", "s #2"), ("exported study", "s")]
 
 
 def test_other_machines_are_served_only_over_tls(settings, served, tmp_path):

@@ -18,7 +18,10 @@ class Conflict(EndorankError):
 
 
 class NotReady(EndorankError):
-    """The request is sound, but another step must come first."""
+    """The request is sound, but another step must come first.
+
+    Where the message's last clause names --force, the pages offer to go on.
+    """
 
 
 class Unauthenticated(EndorankError):

@@ -18,6 +18,7 @@ from endorank.cli.serve import admin_link, prepare_service, services
 from endorank.cli.train import prepare, report, scratch_settings, train_job
 
 if TYPE_CHECKING:
+    from endorank.client import Capture
     from endorank.datasets.dataset import Dataset
     from endorank.settings import Settings
     from endorank.training.recipe import Recipe
@@ -42,15 +43,12 @@ def demo(
     ] = None,
 ) -> None:
     """Train a small model, start the services, stream a study, show its curve and open the pages."""
-    from endorank.client import Capture, Client
+    from endorank.client import Client
     from endorank.cluster.start import ray_cluster
-    from endorank.datasets.listing import Split
     from endorank.experiments import synthetic
     from endorank.experiments.labels import pairs_from_grades
     from endorank.ranker.hub import pretrained_file
     from endorank.settings import Settings
-    from endorank.store.frames import FrameStore
-    from endorank.store.objects import open_objects
     from endorank.training.jobs import Job
     from endorank.training.recipe import Recipe
 
@@ -77,20 +75,7 @@ def demo(
         with ray_cluster(settings):
             model_id = train_job(Job(pairs=pairs, recipe=recipe, seed=0, plain_images=False), settings)
             prepare_service(settings, report(model_id, dataset, settings).model)
-            if data:
-                frames, unseen = (
-                    FrameStore(open_objects(settings)),
-                    dataset.samples[Split.TEST] or dataset.samples[Split.VALIDATION],
-                )
-                captures = [
-                    Capture(index=index, image=frames.png(sample.key)) for index, sample in enumerate(unseen)
-                ]
-            else:
-                drawn = enumerate(synthetic.withdrawal(STUDY_FRAMES))
-                captures = [
-                    Capture(index=index, image=synthetic.jpeg(frame), time_seconds=index / FPS)
-                    for index, frame in drawn
-                ]
+            captures = _held_out(dataset, settings) if data else _drawn()
             with services(settings), Client(settings=settings) as client:
                 title = "Held-out frames" if data else "Synthetic study"
                 study = client.stream_study(title, captures)
@@ -98,6 +83,25 @@ def demo(
                 if in_terminal if stay is None else stay:
                     _start_campaign(dataset, recipe, settings)
                     _invite(settings, title, open_browser=in_terminal)
+
+
+def _held_out(dataset: "Dataset", settings: "Settings") -> list["Capture"]:
+    from endorank.client import Capture
+    from endorank.datasets.listing import Split
+    from endorank.store.frames import FrameStore
+    from endorank.store.objects import open_objects
+
+    frames = FrameStore(open_objects(settings))
+    unseen = dataset.samples[Split.TEST] or dataset.samples[Split.VALIDATION]
+    return [Capture(index=index, image=frames.png(sample.key)) for index, sample in enumerate(unseen)]
+
+
+def _drawn() -> list["Capture"]:
+    from endorank.client import Capture
+    from endorank.experiments.synthetic import jpeg, withdrawal
+
+    frames = enumerate(withdrawal(STUDY_FRAMES))
+    return [Capture(index=index, image=jpeg(frame), time_seconds=index / FPS) for index, frame in frames]
 
 
 def _start_campaign(dataset: "Dataset", recipe: "Recipe", settings: "Settings") -> None:

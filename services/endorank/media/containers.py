@@ -37,7 +37,9 @@ def whole_container(stream: BinaryIO) -> str:
     if packet := _PACKET_BYTES.get(container):
         whole = size % packet <= _PADDING and _read(stream, size - size % packet - 188, 1) == b"G"
     elif length_of := {"MP4": _box_length, "AVI": _chunk_length, "MKV": _element_length}.get(container):
-        whole = all(end <= size for _, end in _parts(stream, length_of))
+        parts = list(_parts(stream, length_of))
+        has_pictures = container != "MP4" or any(_read(stream, start + 4, 4) == b"mdat" for start, _ in parts)
+        whole = has_pictures and all(end <= size for _, end in parts)
     else:
         whole = True
     if not whole:

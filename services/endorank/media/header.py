@@ -101,10 +101,13 @@ def header_of(tags: Dataset) -> Header:
         return None
 
     with damage_explained():
-        sop_class = text("SOPClassUID") or str(tags.file_meta.get("MediaStorageSOPClassUID", ""))
+        announced = str(tags.file_meta.get("MediaStorageSOPClassUID", ""))
+        sop_class = text("SOPClassUID") or announced
         skipped = _why_skipped(uid.UID(sop_class), text("Modality"), text("ConversionType"))
         identified = text("SOPInstanceUID") and text("StudyInstanceUID") and text("SeriesInstanceUID")
-        if not re.fullmatch(r"[\d.]+", sop_class) or not (identified or (skipped and len(tags) > 2)):
+        # Some classes have no study. But a class or modality that was cut short must not pass for another.
+        studyless = skipped == OTHER_CLASS and sop_class == announced and len(tags) > 2
+        if not re.fullmatch(r"[\d.]+", sop_class) or not (identified or studyless):
             raise InvalidInput(
                 "the DICOM file is truncated, or lacks its class, study, series or instance UID"
             )
