@@ -3,9 +3,13 @@
 import shutil
 import sqlite3
 import subprocess
+from datetime import date
 
 from endorank.campaign.values import Plan
+from endorank.media.header import header_of
+from endorank.pacs.ledger import Ledger
 from endorank.settings import Settings
+from support.dicom import instance, mucosa
 from support.pictures import TINY, captures
 from support.raters import answer_all, fill_pool, trained
 from support.servers import free_port, program
@@ -69,3 +73,11 @@ def test_a_backup_of_a_running_service_restores_whole(any_service, drawn_data, t
             admin.campaign(),
         )
         assert trained(restored.admin).model.training_pairs == admin.campaign().cost.training_pairs
+
+
+def test_a_restored_bridge_folder_gives_the_same_pseudonyms_and_days(tmp_path):
+    header, ledger = header_of(instance(mucosa(0))), Ledger(tmp_path / "pacs")
+    ledger.day(patient := ledger.pseudonyms.patient(header), date(2026, 1, 1))
+    restored = Ledger(shutil.copytree(tmp_path / "pacs", tmp_path / "copy"))
+    assert (restored.pseudonyms.patient(header), restored.day(patient, date(2026, 1, 31))) == (patient, 30)
+    assert Ledger(tmp_path / "new").pseudonyms.patient(header) != patient

@@ -6,13 +6,18 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
+from pathlib import Path
 
 import psutil
+import pytest
 
 from endorank.campaign.values import Plan, Stage
 from endorank.client import Client
+from endorank.ranker.hub import pretrained_file
 from endorank.ranker.model import Model
+from support.cluster import TwoNodes
 from support.network import traced, violations
 from support.pictures import TINY, TINY_OPTIONS, captures
 from support.raters import answer_all, fill_pool, trained
@@ -145,3 +150,30 @@ def test_ctrl_c_during_training_is_no_success_and_leaves_no_process(drawn_data, 
         kill_all(train)
     assert train.returncode not in (0, None)
     assert (still_running(started), list((tmp_path / "model").iterdir())) == ([], [])
+
+
+@pytest.mark.long
+def test_serve_and_sweep_join_a_running_cluster(drawn_data, model_folder, settings, tmp_path, monkeypatch):
+    with tempfile.TemporaryDirectory() as folder:
+        cluster = TwoNodes(Path(folder), {"weights": pretrained_file(TINY.network).parent})
+        for name in ("RAY_AUTH_MODE", "RAY_AUTH_TOKEN"):
+            monkeypatch.setenv(name, cluster.environment[name])
+        try:
+            cluster.start_node(0)
+            port = cluster.ports[0]["port"]
+            with serving(
+                tmp_path / "log", "--model", model_folder, "--cluster", cluster.gcs, port=port
+            ) as serve:
+                assert (
+                    Client(f"127.0.0.1:{port}", settings=settings)
+                    .stream_study("s", captures(2))
+                    .info.complete
+                )
+                assert cluster.processes(":gateway")
+                serve.terminate()
+                assert serve.wait(60) == 0
+            grid = ["--K", 0, "--seeds", 1, "--strategy", "random", *TINY_OPTIONS]
+            endorank("sweep", drawn_data, *grid, "--out", tmp_path / "sweep", "--cluster", cluster.gcs)
+            assert (tmp_path / "sweep" / "report.html").exists()
+        finally:
+            cluster.__exit__()

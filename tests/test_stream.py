@@ -1,4 +1,5 @@
 import queue
+import random
 import threading
 import time
 
@@ -276,3 +277,35 @@ def test_only_its_sender_deletes_a_study_and_shared_frames_stay(any_service):
     assert clean(sender.frame_png("new", 0)).key == shared
     with pytest.raises(errors.NotFound):
         any_service.platform.frames.png(own)
+
+
+def test_no_order_of_messages_completes_a_study_with_a_gap(service):
+    rng = random.Random(0)
+    choices = [
+        frame(0),
+        frame(1),
+        frame(2),
+        frame(1, seed=7),
+        frame(2, image=b"junk"),
+        end(1),
+        end(2),
+        end(3),
+    ]
+    choices += [start("second start"), pb.StreamStudyRequest()]
+    completed = 0
+    for number in range(40):
+        acknowledged, count = {}, None
+        for _ in range(3):  # visits to one study
+            requests = rng.choices(choices, [4, 4, 2, 1, 1, 1, 2, 1, 0.3, 0.3], k=rng.randrange(6))
+            responses, code, _ = send(service, start(str(number)), *requests)
+            assert code in (Code.OK, Code.INVALID_ARGUMENT, Code.ALREADY_EXISTS, Code.FAILED_PRECONDITION)
+            for result in (response.frame for response in responses if response.frame.key):
+                assert acknowledged.setdefault(result.index, result.key) == result.key
+            if code is Code.OK:
+                count = next(request.end.frame_count for request in requests if request.HasField("end"))
+        study = service.admin.study(str(number))
+        assert acknowledged.items() <= {(frame.index, frame.key) for frame in study.curve.frames}
+        assert study.info.complete == (count is not None)
+        assert count is None or [frame.index for frame in study.curve.frames] == list(range(count))
+        completed += study.info.complete
+    assert 0 < completed < 40

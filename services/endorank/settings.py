@@ -83,9 +83,8 @@ class Settings(BaseSettings):
 
     def without_secrets(self) -> dict[str, Any]:
         """To send through Ray. `Settings(**these)` on another node takes the rest from its environment."""
-        return self.model_dump(
-            exclude={"database_url", "s3_secret_key", "token", "tls_cert", "tls_key", "tls_ca"}
-        )
+        secrets = {"database_url", "s3_secret_key", "token", "tls_cert", "tls_key", "tls_ca"}
+        return self.model_dump(exclude=secrets, exclude_unset=True)
 
     def private_home(self) -> Path:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
