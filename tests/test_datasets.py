@@ -23,8 +23,10 @@ def with_files(folder, *names):
     return folder
 
 
-def listed(folder, text):
-    (file := with_files(folder, "images/é 1.JPG", "images/2.jpg") / "labels.csv").write_bytes(text.encode())
+def listed(folder, text, encoding="utf-8"):
+    (file := with_files(folder, "images/é 1.JPG", "images/2.jpg") / "labels.csv").write_bytes(
+        text.encode(encoding)
+    )
     return [(entry.path.name, str(entry.grade), entry.patient_id) for entry in list_entries(file)]
 
 
@@ -40,10 +42,26 @@ def listed(folder, text):
         CLEAN.replace("/", "\\").replace("1.5", "1-2"),
         CLEAN.replace("\n", ",,\n"),
         unicodedata.normalize("NFD", CLEAN),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("path,grade,patient_id", "File name,Mayo,Patient"),
+        CLEAN.replace("patient_id", "patient_id,file,patient"),
+        CLEAN.replace("images/", "C:\\Users\\Jörg\\images\\"),
+        CLEAN.replace("images/", "\\\\server\\share\\images\\"),
+        CLEAN.upper(),
     ],
 )
 def test_a_csv_as_spreadsheets_save_it(tmp_path, text):
     assert listed(tmp_path, text) == [("é 1.JPG", "1-2", "007"), ("2.jpg", "3", "7")]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_csv_in_excels_other_encodings(tmp_path, encoding):
+    assert listed(tmp_path, CLEAN, encoding) == listed(tmp_path, CLEAN)
+
+
+def test_a_path_that_could_mean_two_files_is_refused(tmp_path):
+    with pytest.raises(InvalidInput, match="there is no file"):
+        listed(with_files(tmp_path, "images/2.JPG"), "path\nimages/2.Jpg\n")
 
 
 def test_all_bad_rows_are_listed_at_once(tmp_path):
@@ -64,7 +82,8 @@ def test_all_bad_rows_are_listed_at_once(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("file,grade\n", "header row"),
+        ("picture,grade\n", "header row"),
+        ("PK\3\4\0", "workbook"),
         ("path,path\n", "two columns"),
         ("path\n", "no rows"),
         ('path\n"a\n', "quotes"),

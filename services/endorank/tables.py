@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,19 +14,18 @@ from endorank.errors import InvalidInput, NotFound
 Row = TypeVar("Row")
 
 MAX_TITLE_LINES = 20
+_SYNONYMS = {
+    "path": ["file_path", "filepath", "image_path", "file", "file_name", "filename", "image"],
+    "grade": ["mayo", "mayo_score", "mes"],
+    "patient_id": ["patientid", "patient"],
+}
 _FORMULA = re.compile(r"'*\s*[=+\-@]|[\t\r]")
 
 
 def read_table(file: Path, required: Sequence[str], parse: Callable[[dict[str, str]], Row]) -> list[Row]:
     """Parse each row's non-empty cells, by lower-case column name. Lists all bad rows in one error."""
-    try:
-        text = file.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InvalidInput(f"{file} is not UTF-8 text; save it as CSV UTF-8") from None
-    except OSError as error:
-        raise NotFound(f"cannot read {file}: {error.strerror}") from None
     rows, problems = [], []
-    for line, header, cells in _records(file, text, required):
+    for line, header, cells in _records(file, required):
         named = {name: _unescaped(cell) for name, cell in zip(header, cells, strict=False) if cell}
         try:
             if any(cells[len(header) :]):
@@ -62,8 +63,21 @@ def _unescaped(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
-def _records(file: Path, text: str, required: Sequence[str]) -> Iterator[tuple[int, list[str], list[str]]]:
-    lines = io.StringIO(text).readlines()
+def _text(file: Path) -> str:
+    """Excel's plain "CSV" is in the Windows code page, and its "Unicode text" in UTF-16."""
+    try:
+        data = file.read_bytes()
+    except OSError as error:
+        raise NotFound(f"cannot read {file}: {error.strerror}") from None
+    for encoding in ["utf-16"] if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else ["utf-8-sig", "cp1252"]:
+        with suppress(UnicodeDecodeError):
+            if "\0" not in (text := data.decode(encoding)):
+                return text
+    raise InvalidInput(f"{file} is not a CSV; if it is a workbook, save it as CSV UTF-8")
+
+
+def _records(file: Path, required: Sequence[str]) -> Iterator[tuple[int, list[str], list[str]]]:
+    lines = io.StringIO(_text(file), newline=None).readlines()
     start, delimiter, header = _find_header(file, lines, required)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
@@ -86,10 +100,13 @@ def _find_header(file: Path, lines: list[str], required: Sequence[str]) -> tuple
                 if repeated := [name for name in header if name and header.count(name) > 1]:
                     raise InvalidInput(f"{file} has two columns named {repeated[0]}")
                 return number, delimiter, header
-    raise InvalidInput(f"{file} needs a header row that names the columns {', '.join(required)}")
+    raise InvalidInput(f"{file} needs a header row with a column named {' and one named '.join(required)}")
 
 
 def _column_names(cells: list[str]) -> list[str]:
-    return [
-        re.sub(r"[\s_-]+", "_", cell.strip().lower()).replace("patientid", "patient_id") for cell in cells
-    ]
+    """The first synonym stands in for a column that is absent."""
+    names = [re.sub(r"[\s_-]+", "_", cell.strip().lower()) for cell in cells]
+    for ours, synonyms in _SYNONYMS.items():
+        if found := next((name for name in (ours, *synonyms) if name in names), None):
+            names[names.index(found)] = ours
+    return names

@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from endorank.datasets.paths import Paths
 from endorank.errors import InvalidInput
 from endorank.frames.files import picture_files
 from endorank.ranker.grades import Grade
@@ -41,7 +43,7 @@ def list_entries(data: Path) -> list[Entry]:
     if not data.is_dir():
         if _is_recording(data):
             return [Entry(data.resolve())]
-        return read_table(data, ["path"], lambda cells: _from_cells(data.parent, cells))
+        return read_table(data, ["path"], partial(_from_cells, Paths(data)))
     entries = [_from_layout(data, file) for file in picture_files([data])]
     # HyperKvasir keeps polyps and other findings beside its colitis grades.
     entries = [entry for entry in entries if entry.grade is not None] or entries
@@ -50,16 +52,9 @@ def list_entries(data: Path) -> list[Entry]:
     return entries
 
 
-def resolve_path(folder: Path, cell: str) -> Path:
-    """A path from a CSV in `folder`, whichever system wrote its slashes and accents."""
-    written = cell.replace("\\", "/")
-    for spelling in (written, unicodedata.normalize("NFC", written), unicodedata.normalize("NFD", written)):
-        try:
-            if (path := folder / spelling).is_file():
-                return path.resolve()
-        except OSError:
-            break
-    raise InvalidInput(f"there is no file {cell}; paths start from the folder of the CSV")
+def canonical_id(text: str) -> str:
+    """Ids that look the same are the same, or a patient could be in two splits, or escape deletion."""
+    return " ".join(unicodedata.normalize("NFC", text).split()).encode(errors="backslashreplace").decode()
 
 
 def _is_recording(file: Path) -> bool:
@@ -71,26 +66,21 @@ def _is_recording(file: Path) -> bool:
         return not identify(file).is_still_file
 
 
-def _from_cells(folder: Path, cells: dict[str, str]) -> Entry:
+def _from_cells(paths: Paths, cells: dict[str, str]) -> Entry:
     split, fold = cells.get("split"), cells.get("fold")
     if split and split.lower() not in _SPLIT_WORDS:
         raise InvalidInput(f"split {split!r} is not train, validation or test")
     if fold and not re.fullmatch(r"\d{1,6}([.,]0+)?", fold):
         raise InvalidInput(f"fold {fold!r} is not a whole number")
     return Entry(
-        path=resolve_path(folder, cells["path"]),
+        path=paths.find(cells["path"]),
         grade=Grade.parse(cells["grade"]) if "grade" in cells else None,
-        patient_id=_id(cells.get("patient_id") or cells.get("patient")),
-        study_id=_id(cells.get("study_id")),
+        patient_id=canonical_id(cells.get("patient_id", "")) or None,
+        study_id=canonical_id(cells.get("study_id", "")) or None,
         split=_SPLIT_WORDS[split.lower()] if split else None,
         fold=int(float(fold.replace(",", "."))) if fold else None,
         listed=True,
     )
-
-
-def _id(cell: str | None) -> str | None:
-    """Ids that look the same are the same, or one patient could be on both sides of a split."""
-    return cell and " ".join(unicodedata.normalize("NFC", cell).split())
 
 
 def _from_layout(root: Path, file: Path) -> Entry:
@@ -100,7 +90,7 @@ def _from_layout(root: Path, file: Path) -> Entry:
     if named := _LIMUC_NAME.match(file.name):
         patient_id = named[1]
     elif above and not file.parent.name.lower().startswith("ulcerative"):
-        patient_id = above[-1] if grade else above[0]
+        patient_id = canonical_id(above[-1] if grade else above[0])
     return Entry(
         path=file.resolve(),
         grade=Grade.parse(grade[1]) if grade else None,

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from endorank.datasets.listing import resolve_path
+from endorank.datasets.paths import Paths
 from endorank.errors import InvalidInput
-from endorank.labelling.values import Answer, AnswerRecord, Kind, Side, Verdict
+from endorank.labelling.values import LABELS, Answer, AnswerRecord, Kind, Side, Verdict
 from endorank.tables import read_table, table_text
 from endorank.values import explain
 
 _SHORT_VERDICTS = {"left": Verdict.LEFT_WORSE, "right": Verdict.RIGHT_WORSE}
-_LABEL_VERDICTS = {1.0: Verdict.LEFT_WORSE, 0.5: Verdict.SAME, 0.0: Verdict.RIGHT_WORSE}
+_LABEL_VERDICTS = {label: verdict for verdict, label in LABELS.items()}
 _DETAILS = ["reason", "rater", "round", "seconds", "answered_at"]
 
 
@@ -39,27 +39,20 @@ def answers_csv(records: Iterable[AnswerRecord], kind: Kind) -> str:
 
 
 def read_answers(file: Path, kind: Kind, key_of: Callable[[Path], str]) -> list[AnswerRecord]:
+    paths = Paths(file)
+
     @cache
     def key(cell: str) -> str:
-        return (
-            cell.lower()
-            if re.fullmatch(r"[0-9a-fA-F]{64}", cell)
-            else key_of(resolve_path(file.parent, cell))
-        )
+        return cell.lower() if re.fullmatch(r"[0-9a-fA-F]{64}", cell) else key_of(paths.find(cell))
 
     def parse(cells: dict[str, str]) -> AnswerRecord:
         if kind is Kind.PAIR:
-            frames, verdict = (
-                {"left": key(cells["left"]), "right": key(cells["right"])},
-                _verdict(cells["answer"]),
-            )
+            frames = {"left": key(cells["left"]), "right": key(cells["right"])}
+            verdict, unfit_side = _verdict(cells["answer"]), cells.get("side", Side.BOTH)
         else:
+            frames = {"left": key(cells["path"])}
             refused = cells["grade"].lower().replace(" ", "_") == Verdict.CANNOT_JUDGE
-            frames, verdict = (
-                {"left": key(cells["path"])},
-                Verdict.CANNOT_JUDGE if refused else Verdict.GRADED,
-            )
-        unfit_side = cells.get("side", Side.BOTH) if kind is Kind.PAIR else Side.LEFT
+            verdict, unfit_side = Verdict.CANNOT_JUDGE if refused else Verdict.GRADED, Side.LEFT
         try:
             answer = Answer(
                 verdict=verdict,
