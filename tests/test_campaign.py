@@ -1,11 +1,14 @@
+import unicodedata
+
 import pytest
 from pydantic import ValidationError
 
 from endorank import errors
+from endorank.campaign import lineage
 from endorank.campaign.values import Plan, Stage
-from endorank.labelling.values import PoolSize
+from endorank.labelling.values import PoolImage, PoolSize
 from endorank.ranker.weights import pack, unpack
-from support.pictures import TINY, captures
+from support.pictures import TINY, captures, picture
 from support.raters import answer_all, fill_pool, trained
 from support.servers import eventually
 
@@ -32,10 +35,20 @@ def test_steps_out_of_order_say_what_comes_first(service, drawn_data):
         service.admin.next_round()
     fill_pool(service.admin, drawn_data)
     assert service.admin.start_campaign(PLAN).plan == PLAN
+    assert service.admin.campaign().advice == "Waiting for raters: 82 to compare and 16 to grade."
     with pytest.raises(errors.NotReady, match="still open"):
         service.admin.next_round()
     with pytest.raises(errors.NotReady, match="no rater has yet"):
         service.admin.next_round(force=True)
+
+
+def test_a_pool_of_one_patient_is_warned_of_and_deleted_however_the_id_is_typed(service):
+    from_macos = unicodedata.normalize("NFD", "José  Peña")
+    list(service.admin.import_frames(PoolImage(image=picture(at), patient_id=from_macos) for at in range(2)))
+    assert "for a model to be calibrated or tested" in service.admin.campaign().advice
+    service.admin.stream_study("theirs", captures(1), patient_id=from_macos)
+    erased = service.admin.delete_patient("José Peña")
+    assert (erased.studies, erased.frames) == (1, 3)
 
 
 def test_a_campaign_ends_after_k_rounds_and_can_be_extended(service, grades, model):
@@ -102,6 +115,16 @@ def test_only_a_calibrated_model_shows_grades(service, grades, model):
     assert curve.frames[0].grade < curve.frames[-1].grade
     assert sum(curve.summary.grade_shares) == pytest.approx(1) == sum(curve.frames[0].grade_probabilities)
     assert service.admin.study("bare").curve.grade_levels == ()
+
+
+def test_a_model_that_outlives_a_patient_is_flagged_and_keeps_none_of_their_keys(service, grades, model):
+    kept, deleted = list(grades)[-1], next(iter(grades))
+    service.admin.delete_patient("synthetic-0")
+    late = service.platform.models.put(model.amended(mask_seed=5))
+    service.platform.registry.register(late, [kept, deleted])
+    assert service.platform.registry.get(late).saw_deleted_patient
+    with service.platform.database.read() as sql:
+        assert lineage.seen_by(sql, late) == {kept}
 
 
 def test_deleting_a_patient_leaves_nothing_of_theirs(any_service, drawn_data):

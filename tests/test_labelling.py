@@ -11,7 +11,7 @@ from endorank.datasets.listing import Split
 from endorank.experiments import synthetic
 from endorank.labelling import queue
 from endorank.labelling.sheets import answers_csv, read_answers
-from endorank.labelling.values import Answer, Kind, Outcome, PoolImage, Verdict
+from endorank.labelling.values import Answer, Cost, Kind, Outcome, PoolImage, Verdict
 from endorank.settings import Settings
 from endorank.store import schema
 from support.pictures import TINY, captures, picture
@@ -69,13 +69,7 @@ def test_raters_at_once_never_get_the_same_question(any_service, grades):
         answered = [id for ids in threads.map(lambda rater: answer_all(rater, grades), raters) for id in ids]
     assert len(answered) == len(set(answered)) == 34
     cost = any_service.admin.campaign().cost
-    assert (cost.answers, cost.training_pairs, cost.test_pairs, cost.grades, cost.seconds) == (
-        34,
-        24,
-        6,
-        4,
-        72,
-    )
+    assert cost == Cost(answers=34, training_pairs=24, test_pairs=6, grades=4, seconds=72)
     trained_on = {key for pair in any_service.platform.answers.training_pairs() for key in pair[:2]}
     assert trained_on <= set(any_service.platform.pool.members(Split.TRAINING).keys)
 

@@ -1,5 +1,7 @@
 """Failures that are explained to the user. Each door maps them to its own status codes."""
 
+from typing import Self
+
 
 class EndorankError(Exception):
     """The message names the cause and is safe to show."""
@@ -18,10 +20,15 @@ class Conflict(EndorankError):
 
 
 class NotReady(EndorankError):
-    """The request is sound, but another step must come first.
+    """The request is sound, but another step must come first."""
 
-    Where the message's last clause names --force, the pages offer to go on.
-    """
+    objection: str | None = None  # set if the caller may overrule it
+
+    @classmethod
+    def unless_forced(cls, objection: str) -> Self:
+        error = cls(f"{objection}; use --force to go on anyway")
+        error.objection = objection
+        return error
 
 
 class Unauthenticated(EndorankError):

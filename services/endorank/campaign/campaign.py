@@ -53,12 +53,8 @@ class Campaign:
                     raise NotReady("the plan cannot change during training; wait, or cancel it")
                 # A finished campaign goes on from its last model if the new plan has more rounds.
                 extended = latest.stage == Stage.DONE and plan.k > latest.number
-                _update(
-                    sql,
-                    latest,
-                    plan=plan.model_dump(mode="json"),
-                    stage=Stage.TRAINING if extended else latest.stage,
-                )
+                stage = Stage.TRAINING if extended else latest.stage
+                _update(sql, latest, plan=plan.model_dump(mode="json"), stage=stage)
             record(
                 sql, by, "planned campaign", f"r={plan.r:g} s={plan.s:g} K={plan.k} {plan.selection.strategy}"
             )
@@ -82,7 +78,7 @@ class Campaign:
                 )
             )
             if waiting and not force:
-                raise NotReady(f"{waiting} questions are still open; have them answered, or use --force")
+                raise NotReady.unless_forced(f"{waiting} questions are still open")
             if not teaching:
                 raise NotReady("no rater has yet found one training frame worse than another")
             _update(sql, latest, stage=Stage.TRAINING, job_id=None, model_id=None, error=None)
@@ -111,18 +107,11 @@ class Campaign:
             self._open_round(plan, latest.number + 1, model_id, job_id)
         except Unavailable:
             raise  # the round stays as it is, for the next try
-        except Exception as error:
-            if not isinstance(error, EndorankError):
-                log.exception("round %d failed", latest.number)
-            cause = (
-                str(error)
-                if isinstance(error, EndorankError)
-                else "an internal error; the service's log has it"
-            )
-            with self.database.write("labelling") as sql:
-                sql.execute(
-                    _still_training(latest.number, job_id).values(stage=Stage.COLLECTING, error=cause)
-                )
+        except EndorankError as error:
+            self._give_up(latest.number, job_id, str(error))
+        except Exception:
+            log.exception("round %d failed", latest.number)
+            self._give_up(latest.number, job_id, "an internal error; the service's log has it")
 
     def _submit(self, plan: Plan, latest: sa.Row[Any]) -> str:
         """Fixes the comparisons that this round's model sees; later answers wait for the next."""
@@ -165,9 +154,8 @@ class Campaign:
         new = self.chooser.questions(plan, number, model_id) if number <= plan.k else None
         with self.database.write("labelling") as sql:
             if number:
-                if not sql.execute(
-                    _still_training(number - 1, job_id).values(stage=Stage.DONE, model_id=model_id)
-                ).rowcount:
+                closing = _still_training(number - 1, job_id).values(stage=Stage.DONE, model_id=model_id)
+                if not sql.execute(closing).rowcount:
                     return  # cancelled meanwhile
             elif sql.execute(_LATEST).first():
                 return  # another caller was first
@@ -180,6 +168,10 @@ class Campaign:
             if new:
                 sql.execute(questions.insert(), [question._asdict() | {"round": number} for question in new])
                 refresh(sql, {key for question in new for key in (question.left, question.right) if key})
+
+    def _give_up(self, number: int, job_id: str | None, cause: str) -> None:
+        with self.database.write("labelling") as sql:
+            sql.execute(_still_training(number, job_id).values(stage=Stage.COLLECTING, error=cause))
 
 
 def _update(sql: sa.Connection, row: sa.Row[Any], **values: object) -> None:

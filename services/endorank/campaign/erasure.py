@@ -8,6 +8,7 @@ from endorank.access.audit import record
 from endorank.access.events import Erased
 from endorank.access.roles import Permission, User
 from endorank.batches import batched
+from endorank.campaign.lineage import flag_learners
 from endorank.errors import Forbidden, NotFound
 from endorank.labelling.effects import refresh
 from endorank.labelling.pool import patient_digest
@@ -15,43 +16,25 @@ from endorank.scoring.stored import CACHE
 from endorank.store.database import Database
 from endorank.store.frames import FrameStore
 from endorank.store.objects import Objects
-from endorank.store.schema import (
-    answers,
-    erasures,
-    model_frames,
-    models,
-    patients,
-    pool,
-    questions,
-    studies,
-    study_frames,
-)
+from endorank.store.schema import answers, erasures, patients, pool, questions, studies, study_frames
 from endorank.training.jobs import Jobs
 
 
 def erase_patient(database: Database, objects: Objects, patient_id: str, by: str) -> Erased:
     """Records go first, in one transaction that notes the objects to follow; a repeat finishes those."""
     digest = patient_digest(patient_id)
-    their_studies = sa.func.coalesce(studies.c.patient_id, studies.c.study_id) == patient_id
     pooled = sa.select(pool.c.key).where(pool.c.patient == digest)
     about_them = questions.c.left.in_(pooled) | questions.c.right.in_(pooled)
     with database.write("labelling") as sql:
+        their_studies = _studies_of(sql, digest)
         _note_frames(sql, pooled, was_pooled=True)
         _note_frames(sql, _frames_of(their_studies), was_pooled=False)
-        flagged = sorted(
-            set(sql.scalars(sa.select(model_frames.c.model_id).where(model_frames.c.key.in_(pooled))))
-        )
-        sql.execute(models.update().where(models.c.model_id.in_(flagged)).values(saw_deleted_patient=True))
-        sql.execute(model_frames.delete().where(model_frames.c.key.in_(pooled)))
+        flagged = flag_learners(sql, pooled)
         answer_count = sql.scalar(
             sa.select(sa.func.count()).select_from(answers).join(questions).where(about_them)
         )
-        partners = {
-            key
-            for pair in sql.execute(sa.select(questions.c.left, questions.c.right).where(about_them))
-            for key in pair
-            if key
-        }
+        asked = sql.execute(sa.select(questions.c.left, questions.c.right).where(about_them))
+        partners = {key for pair in asked for key in pair if key}
         study_count = sql.execute(studies.delete().where(their_studies)).rowcount
         was_pooled = sql.execute(patients.delete().where(patients.c.digest == digest)).rowcount
         refresh(sql, partners)
@@ -101,6 +84,14 @@ def finish_erasures(database: Database, objects: Objects) -> int:
             sql.execute(erasures.delete().where(erasures.c.key.in_(run)))
     database.scrub()
     return deleted
+
+
+def _studies_of(sql: sa.Connection, digest: str) -> sa.ColumnElement[bool]:
+    """By digest, so that every spelling of an id that the pool takes for one patient is found here too."""
+    patient = sa.func.coalesce(studies.c.patient_id, studies.c.study_id)
+    return patient.in_(
+        [id for id in sql.scalars(sa.select(patient).distinct()) if patient_digest(id) == digest]
+    )
 
 
 def _frames_of(these_studies: sa.ColumnElement[bool]) -> sa.Select[Any]:

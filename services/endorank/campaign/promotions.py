@@ -3,11 +3,11 @@
 import sqlalchemy as sa
 
 from endorank.access.audit import record
+from endorank.campaign.lineage import register
 from endorank.errors import NotReady
 from endorank.store.database import Database
-from endorank.store.schema import audit, models, promotions
+from endorank.store.schema import last_start, promotions
 
-_STARTED = "started with model"
 _TOP = sa.select(promotions).order_by(promotions.c.id.desc())
 
 
@@ -17,20 +17,21 @@ def served(database: Database) -> str | None:
     return top.model_id if top else None
 
 
-def enter(database: Database, model_id: str) -> None:
-    """Make a stored model that was trained elsewhere one that can be promoted."""
-    with database.write("promotions") as sql:
-        if not sql.scalar(sa.select(models.c.model_id).filter_by(model_id=model_id)):
-            sql.execute(models.insert().values(model_id=model_id))
-
-
 def push(database: Database, model_id: str, by: str) -> None:
-    enter(database, model_id)
+    register(database, model_id)
     with database.write("promotions") as sql:
-        top = sql.execute(_TOP.limit(1)).first()
-        if top is None or top.model_id != model_id:
-            sql.execute(promotions.insert().values(model_id=model_id))
-            record(sql, by, "promoted", model_id)
+        _push(sql, model_id, by)
+
+
+def push_at_start(database: Database, model_id: str, by: str) -> bool:
+    """Unless the last start named the same model: a restart must not undo the promotions since."""
+    register(database, model_id)
+    with database.write("promotions") as sql:
+        if sql.scalar(sa.select(last_start.c.model_id)) != model_id:
+            sql.execute(last_start.delete())
+            sql.execute(last_start.insert().values(model_id=model_id))
+            _push(sql, model_id, by)
+    return served(database) == model_id
 
 
 def pop(database: Database, by: str) -> str:
@@ -44,13 +45,8 @@ def pop(database: Database, by: str) -> str:
     return top[1].model_id
 
 
-def push_at_start(database: Database, model_id: str, by: str) -> bool:
-    """Unless the last start named the same model: a restart must not undo the promotions since."""
-    last = sa.select(audit.c.subject).filter_by(action=_STARTED).order_by(audit.c.id.desc()).limit(1)
-    with database.read() as sql:
-        is_new = sql.scalar(last) != model_id
-    if is_new:
-        push(database, model_id, by)
-        with database.write() as sql:
-            record(sql, by, _STARTED, model_id)
-    return served(database) == model_id
+def _push(sql: sa.Connection, model_id: str, by: str) -> None:
+    top = sql.execute(_TOP.limit(1)).first()
+    if top is None or top.model_id != model_id:
+        sql.execute(promotions.insert().values(model_id=model_id))
+        record(sql, by, "promoted", model_id)

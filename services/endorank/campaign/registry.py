@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from endorank.access.audit import record
-from endorank.campaign import promotions
+from endorank.campaign import lineage, promotions
 from endorank.campaign.values import ModelInfo
 from endorank.errors import NotFound, NotReady
 from endorank.labelling.answers import Answers
@@ -17,7 +17,7 @@ from endorank.ranker.model import ModelStore
 from endorank.scoring.scores import Scoring
 from endorank.scoring.stored import StoredScores
 from endorank.store.database import Database
-from endorank.store.schema import model_frames, models, pool
+from endorank.store.schema import models
 from endorank.training.metrics import mcnemar
 
 SIGNIFICANCE = 0.05
@@ -37,41 +37,16 @@ class Registry:
         raise NotReady("no model is served yet: start with --model, or promote one")
 
     def all(self) -> list[ModelInfo]:
-        served = promotions.served(self.database)
-        with self.database.read() as sql:
-            rows = sql.execute(models.select().order_by(models.c.created_at.desc())).mappings().all()
-        cards = [self.store.card(row["model_id"]) for row in rows]
-        return [
-            ModelInfo(
-                **row,
-                served=row["model_id"] == served,
-                grade_levels=card.calibration.levels if card.calibration else (),
-                training_pairs=card.provenance.get("pairs", 0),
-                provenance=card.provenance,
-            )
-            for row, card in zip(rows, cards, strict=True)
-        ]
+        """Newest first."""
+        return self._listed(sa.true())
 
     def get(self, model_id: str) -> ModelInfo:
-        for model in self.all():
-            if model.model_id == model_id:
-                return model
-        raise NotFound("there is no model with this id")
+        if found := self._listed(models.c.model_id == model_id):
+            return found[0]
+        raise NotFound("there is no model with this id; `endorank models list` has them all")
 
-    def register(self, model_id: str, seen: Iterable[str] = (), *, flagged: bool = False) -> None:
-        """`seen` are the pool's frames that it learnt from."""
-        seen = set(seen)
-        with self.database.write("labelling") as sql:
-            if sql.scalar(sa.select(models.c.model_id).filter_by(model_id=model_id)):
-                return
-            deleted_meanwhile = seen and not seen <= set(sql.scalars(sa.select(pool.c.key)))
-            sql.execute(
-                models.insert().values(
-                    model_id=model_id, saw_deleted_patient=flagged or bool(deleted_meanwhile)
-                )
-            )
-            if seen:
-                sql.execute(model_frames.insert(), [{"model_id": model_id, "key": key} for key in seen])
+    def register(self, model_id: str, seen: Iterable[str] = ()) -> None:
+        lineage.register(self.database, model_id, seen)
 
     def calibrated(self, model_id: str) -> tuple[str, set[str]]:
         """Store the model with a calibration. Returns the new id, and the frames that it was fitted to."""
@@ -86,9 +61,9 @@ class Registry:
         flagged = self.get(model_id).saw_deleted_patient
         new_id, graded = self.calibrated(model_id)
         with self.database.write() as sql:
-            trained_on = set(sql.scalars(sa.select(model_frames.c.key).filter_by(model_id=model_id)))
+            trained_on = lineage.seen_by(sql, model_id)
             record(sql, by, "calibrated", model_id)
-        self.register(new_id, trained_on | graded, flagged=flagged)
+        lineage.register(self.database, new_id, trained_on | graded, flagged=flagged)
         self.test(new_id)
         return self.get(new_id)
 
@@ -115,9 +90,9 @@ class Registry:
         if served and served != model_id and not force:
             new, old = self.test(model_id), self.test(served)
             if len(new) == len(old) and new.sum() < old.sum() and (p := mcnemar(new, old)) < SIGNIFICANCE:
-                raise NotReady(
+                raise NotReady.unless_forced(
                     f"this model orders {new.sum()} of {len(new)} test pairs rightly and the served one {old.sum()} "
-                    f"(McNemar's p = {p:.2g}); use --force to promote it anyway"
+                    f"(McNemar's p = {p:.2g})"
                 )
         self.scoring.prepare(model_id)
         promotions.push(self.database, model_id, by)
@@ -126,3 +101,19 @@ class Registry:
     def roll_back(self, by: str) -> ModelInfo:
         self.scoring.prepare(model_id := promotions.pop(self.database, by))
         return self.get(model_id)
+
+    def _listed(self, which: sa.ColumnElement[bool]) -> list[ModelInfo]:
+        served, query = promotions.served(self.database), models.select().order_by(models.c.created_at.desc())
+        with self.database.read() as sql:
+            rows = sql.execute(query.where(which)).mappings().all()
+        cards = [self.store.card(row["model_id"]) for row in rows]
+        return [
+            ModelInfo(
+                **row,
+                served=row["model_id"] == served,
+                grade_levels=card.calibration.levels if card.calibration else (),
+                training_pairs=card.provenance.get("pairs", 0),
+                provenance=card.provenance,
+            )
+            for row, card in zip(rows, cards, strict=True)
+        ]

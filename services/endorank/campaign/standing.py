@@ -1,31 +1,38 @@
 """Where a campaign stands, and what to do next."""
 
 import math
+from collections import Counter
 
 import sqlalchemy as sa
 
 from endorank.campaign.campaign import IS_REPEAT, Campaign
 from endorank.campaign.values import Plan, Round, Stage, Standing
+from endorank.labelling.statistics import agreement_of, cost_of
+from endorank.labelling.values import Kind, PoolSize
+from endorank.ranker.calibration import MIN_GRADES
 from endorank.store.schema import questions, rounds
 
 MIN_GAIN = 0.01  # in test accuracy over two rounds
 
 
 def standing(campaign: Campaign) -> Standing:
-    counts = sa.select(questions.c.round, sa.func.count(), sa.func.count().filter(questions.c.open))
+    which = questions.c.round, questions.c.kind, questions.c.open
     with campaign.database.read() as sql:
         rows = sql.execute(rounds.select().order_by(rounds.c.number)).all()
-        asked = {
-            number: rest
-            for number, *rest in sql.execute(counts.where(~IS_REPEAT).group_by(questions.c.round))
-        }
+        counts = sql.execute(sa.select(*which, sa.func.count()).where(~IS_REPEAT).group_by(*which)).all()
+    asked, still_open, waiting = Counter[int](), Counter[int](), Counter[str]()
+    for number, kind, is_open, count in counts:
+        asked[number] += count
+        if is_open:
+            still_open[number] += count
+            waiting[kind] += count  # raters still get what an earlier round left open
     models = {model.model_id: model for model in campaign.registry.all()}
     history = [
         Round(
             number=row.number,
             stage=row.stage,
-            asked=asked.get(row.number, (0, 0))[0],
-            open=asked.get(row.number, (0, 0))[1],
+            asked=asked[row.number],
+            open=still_open[row.number],
             progress=campaign.jobs.progress(row.job_id)
             if row.stage == Stage.TRAINING and row.job_id
             else None,
@@ -34,15 +41,24 @@ def standing(campaign: Campaign) -> Standing:
         )
         for row in rows
     ]
-    pool, (cost, agreement) = campaign.pool.size(), campaign.answers.statistics()
+    pool, answers = campaign.pool.size(), campaign.answers.in_force()
+    advice = _lack(pool), _trend(history), _next_step(history, pool, waiting)
     return Standing(
         pool=pool,
         plan=Plan(**rows[-1].plan) if rows else None,
         rounds=history,
-        cost=cost,
-        agreement=agreement,
-        advice=f"{_trend(history)} {_next_step(history, pool.training)}".strip(),
+        cost=cost_of(answers),
+        agreement=agreement_of(answers),
+        advice=" ".join(filter(None, advice)),
     )
+
+
+def _lack(pool: PoolSize) -> str:
+    """Whole patients are held out, so a pool of a few may have none. Raters should not find that out last."""
+    lacks = {"calibrated": pool.validation < MIN_GRADES, "tested": pool.test < 2}
+    if pool.training and (steps := " or ".join(step for step, lacking in lacks.items() if lacking)):
+        return f"Too few frames are held out for a model to be {steps}; import more patients."
+    return ""
 
 
 def _trend(history: list[Round]) -> str:
@@ -66,16 +82,14 @@ def _trend(history: list[Round]) -> str:
     )
 
 
-def _next_step(history: list[Round], training_frames: int) -> str:
+def _next_step(history: list[Round], pool: PoolSize, waiting: Counter[str]) -> str:
     if not history:
-        return "Start the campaign." if training_frames else "Import frames, then start the campaign."
+        return "Start the campaign." if pool.training else "Import frames, then start the campaign."
     latest = history[-1]
     if latest.stage is Stage.TRAINING:
         return f"Round {latest.number} is training."
     if latest.stage is Stage.DONE:
         return "All rounds are done: promote a model, or raise K to go on."
-    return (
-        f"{latest.open} questions wait for raters."
-        if latest.open
-        else "All answers are in: go to the next round."
-    )
+    if waiting:
+        return f"Waiting for raters: {waiting[Kind.PAIR]} to compare and {waiting[Kind.GRADE]} to grade."
+    return "All answers are in: go to the next round."

@@ -1,12 +1,15 @@
 """endorank models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
-from endorank.cli.console import say, table
+from endorank.cli.console import fail, note, say, table
 from endorank.cli.options import Json, Server, connect
+
+if TYPE_CHECKING:
+    from endorank.ranker.model import ModelStore
 
 app = Typer(name="models", help="List, calibrate, promote and roll back models.", no_args_is_help=True)
 
@@ -18,17 +21,18 @@ def list_models(as_json: Json = False, server: Server = None) -> None:
     if as_json:
         print(f"[{', '.join(model.model_dump_json() for model in models)}]")
         return
+    header = [
+        "model",
+        "made",
+        "served",
+        "pairs",
+        "test accuracy",
+        "test pairs",
+        "grades",
+        "saw a deleted patient",
+    ]
     table(
-        [
-            "model",
-            "made",
-            "served",
-            "pairs",
-            "test accuracy",
-            "test pairs",
-            "grades",
-            "saw a deleted patient",
-        ],
+        header,
         (
             [
                 m.model_id,
@@ -48,15 +52,25 @@ def list_models(as_json: Json = False, server: Server = None) -> None:
 @app.command()
 def add(folder: Path) -> None:
     """Put a model folder in the registry, unpromoted. Works on the storage, so run it beside the service."""
-    from endorank.campaign.promotions import enter
-    from endorank.ranker.model import Model, ModelStore
+    from endorank.campaign.lineage import register
+    from endorank.ranker.model import Model
     from endorank.settings import Settings
     from endorank.store.database import Database
-    from endorank.store.objects import open_objects
 
-    model_id = ModelStore(open_objects(settings := Settings())).put(Model.read(folder))
-    enter(Database(settings), model_id)
+    model_id = _store().put(Model.read(folder))
+    register(Database(Settings()), model_id)
     say(model_id)
+
+
+@app.command()
+def export(model_id: str, folder: Annotated[Path, Argument(file_okay=False)]) -> None:
+    """Write a model's folder, for `score --model` or another site. Run it beside the service too."""
+    from endorank.ranker.model import CARD_FILE
+
+    if (folder / CARD_FILE).exists():
+        fail(f"{folder} holds a model already; choose another folder")
+    _store().get(model_id).write(folder)
+    say(f"Wrote model {model_id} to {folder}")
 
 
 @app.command()
@@ -75,10 +89,24 @@ def promote(
     server: Server = None,
 ) -> None:
     """Serve this model to new studies."""
-    say(f"Serving model {connect(server).promote(model_id, force=force).model_id}.")
+    model = connect(server).promote(model_id, force=force)
+    say(f"Serving model {model.model_id}.")
+    if not model.grade_levels:
+        note(
+            "It is not calibrated, so curves will show no grades. Once raters have graded frames, "
+            f"run `endorank models calibrate {model.model_id}` and promote the result."
+        )
 
 
 @app.command()
 def rollback(server: Server = None) -> None:
     """Serve the model from before the last promotion."""
     say(f"Serving model {connect(server).roll_back().model_id}.")
+
+
+def _store() -> "ModelStore":
+    from endorank.ranker.model import ModelStore
+    from endorank.settings import Settings
+    from endorank.store.objects import open_objects
+
+    return ModelStore(open_objects(Settings()))

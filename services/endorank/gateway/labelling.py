@@ -7,6 +7,7 @@ from grpc import ServicerContext as Context
 from endorank.batches import batched
 from endorank.campaign.campaign import current_plan
 from endorank.gateway.guard import caller
+from endorank.labelling.transfer import export_answers, import_answers
 from endorank.labelling.values import Answer, AnswerRecord, Kind, Question
 from endorank.platform import Platform
 from endorank.v1 import labelling_pb2 as pb
@@ -16,7 +17,7 @@ from endorank.wire import decode, encode
 
 class LabellingService(LabellingServiceServicer):
     def __init__(self, platform: Platform) -> None:
-        self._queue, self._answers, self._database = platform.queue, platform.answers, platform.database
+        self._queue, self._database = platform.queue, platform.database
 
     def LeaseQuestions(
         self, request: pb.LeaseQuestionsRequest, context: Context
@@ -36,14 +37,13 @@ class LabellingService(LabellingServiceServicer):
     def ExportAnswers(
         self, request: pb.ExportAnswersRequest, context: Context
     ) -> Iterator[pb.ExportAnswersResponse]:
-        for records in batched(self._answers.export(_kind(request.kind), caller()), 5000):
+        for records in batched(export_answers(self._database, _kind(request.kind), caller()), 5000):
             yield encode(pb.ExportAnswersResponse, records=records)
 
     def ImportAnswers(self, request: pb.ImportAnswersRequest, context: Context) -> pb.ImportAnswersResponse:
         records, plan = [decode(AnswerRecord, one) for one in request.records], current_plan(self._database)
-        return encode(
-            pb.ImportAnswersResponse, self._answers.add(records, plan.top_grade if plan else None, caller())
-        )
+        imported = import_answers(self._database, records, plan.top_grade if plan else None, caller())
+        return encode(pb.ImportAnswersResponse, imported)
 
 
 def _kind(number: int) -> Kind:

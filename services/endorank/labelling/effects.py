@@ -1,4 +1,4 @@
-"""Which answers stand, and what follows from them for frames and questions."""
+"""Which answers are in force, not having been undone, and what follows from them for frames and questions."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from endorank.labelling.values import Side, Verdict
 from endorank.store.schema import answers, pool, questions
 
 _undo = answers.alias("undo")
-STANDS = sa.and_(answers.c.verdict.is_not(None), ~sa.exists().where(_undo.c.undoes == answers.c.id))
+IS_IN_FORCE = sa.and_(answers.c.verdict.is_not(None), ~sa.exists().where(_undo.c.undoes == answers.c.id))
 
 
 def refresh(sql: sa.Connection, keys: Iterable[str]) -> None:
@@ -17,10 +17,12 @@ def refresh(sql: sa.Connection, keys: Iterable[str]) -> None:
 
     def refused_on(column: sa.Column[str], side: Side) -> sa.Exists:
         refusal = sa.and_(answers.c.verdict == Verdict.CANNOT_JUDGE, answers.c.side.in_([side, Side.BOTH]))
-        return sa.exists().where(column == pool.c.key, answers.c.question == questions.c.id, refusal, STANDS)
+        return sa.exists().where(
+            column == pool.c.key, answers.c.question == questions.c.id, refusal, IS_IN_FORCE
+        )
 
     withdrawn = refused_on(questions.c.left, Side.LEFT) | refused_on(questions.c.right, Side.RIGHT)
-    answered = sa.exists().where(answers.c.question == questions.c.id, STANDS)
+    answered = sa.exists().where(answers.c.question == questions.c.id, IS_IN_FORCE)
     unfit = sa.exists().where(pool.c.key.in_([questions.c.left, questions.c.right]), pool.c.withdrawn)
     runs = list(batched(keys, 1000))
     for run in runs:

@@ -1,7 +1,7 @@
 """Leases questions to raters, and takes their answers."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from endorank.access.audit import record
 from endorank.datasets.listing import Split
 from endorank.errors import Conflict, NotFound
-from endorank.labelling.effects import STANDS, refresh
+from endorank.labelling.effects import IS_IN_FORCE, refresh
 from endorank.labelling.values import LABELS, Answer, Kind, Lease, Question, Rules
 from endorank.store.database import Database
 from endorank.store.frames import FrameStore
@@ -26,33 +26,25 @@ class Queue:
 
     def lease(self, rater: str, kind: Kind, count: int = 1) -> Lease:
         """The questions come without their images; `images` has those."""
-        waiting = questions.c.open == sa.true(), questions.c.kind == kind, _open_to(rater)
-        mine, free = (
-            questions.c.leased_to == rater,
-            questions.c.leased_until.is_(None) | (questions.c.leased_until < now()),
-        )
+        mine = questions.c.leased_to == rater
+        free = questions.c.leased_until.is_(None) | (questions.c.leased_until < now())
+        offered = questions.c.open == sa.true(), questions.c.kind == kind, _open_to(rater), mine | free
+        mine_first = sa.case((mine, 0), else_=1), questions.c.id
         count, levels = min(max(count, 1), MAX_LEASED), list(range(self._rules().top_grade + 1))
         with self._database.write("labelling") as sql:
-            ids = list(
-                sql.scalars(
-                    sa.select(questions.c.id)
-                    .where(*waiting, mine | free)
-                    .order_by(sa.case((mine, 0), else_=1), questions.c.id)
-                    .limit(count)
-                )
-            )
-            sql.execute(
-                questions.update()
-                .where(questions.c.id.in_(ids))
-                .values(leased_to=rater, leased_until=now() + LEASE)
-            )
+            ids = sql.scalars(
+                sa.select(questions.c.id).where(*offered).order_by(*mine_first).limit(count)
+            ).all()
+            _lease_to(sql, rater, ids)
             counted = sa.select(sa.func.count()).select_from(questions)
             return Lease(
                 questions=[Question(id=id) for id in ids],
                 answered=sql.scalar(
-                    counted.join(answers).where(answers.c.rater == rater, questions.c.kind == kind, STANDS)
+                    counted.join(answers).where(
+                        answers.c.rater == rater, questions.c.kind == kind, IS_IN_FORCE
+                    )
                 ),
-                remaining=sql.scalar(counted.where(*waiting, mine | free)),
+                remaining=sql.scalar(counted.where(*offered)),
                 grade_levels=levels,
             )
 
@@ -70,11 +62,9 @@ class Queue:
         with self._database.write("labelling") as sql:
             question = _find(sql, question_id, _open_to(rater), questions.c.leased_to.is_not(None))
             answer.check_fits(Kind(question.kind), rules.top_grade)
-            if earlier := _standing(sql, question_id, rater):
-                if (earlier.verdict, earlier.grade, earlier.side) != (
-                    answer.verdict,
-                    answer.grade,
-                    answer.side,
+            if earlier := _answer_in_force(sql, question_id, rater):
+                if any(
+                    getattr(earlier, part) != getattr(answer, part) for part in ("verdict", "grade", "side")
                 ):
                     raise Conflict("you gave another answer to this question; undo that first")
                 return
@@ -87,20 +77,21 @@ class Queue:
     def undo(self, question_id: int, rater: str) -> None:
         with self._database.write("labelling") as sql:
             question = _find(sql, question_id)
-            if earlier := _standing(sql, question_id, rater):
+            if earlier := _answer_in_force(sql, question_id, rater):
                 sql.execute(answers.insert(), {"question": question_id, "rater": rater, "undoes": earlier.id})
-                sql.execute(
-                    questions.update()
-                    .where(questions.c.id == question_id)
-                    .values(leased_to=rater, leased_until=now() + LEASE)
-                )
+                _lease_to(sql, rater, [question_id])
                 refresh(sql, _keys(question))
                 record(sql, rater, "undid label", question_id)
 
 
 def _open_to(rater: str) -> sa.ColumnElement[bool]:
-    return (sa.func.coalesce(questions.c.only_for, rater) == rater) & questions.c.not_for.is_distinct_from(
-        rater
+    for_them = sa.func.coalesce(questions.c.only_for, rater) == rater
+    return for_them & questions.c.not_for.is_distinct_from(rater)
+
+
+def _lease_to(sql: sa.Connection, rater: str, ids: Sequence[int]) -> None:
+    sql.execute(
+        questions.update().where(questions.c.id.in_(ids)).values(leased_to=rater, leased_until=now() + LEASE)
     )
 
 
@@ -114,9 +105,9 @@ def _keys(question: sa.Row[Any]) -> list[str]:
     return [key for key in (question.left, question.right) if key]
 
 
-def _standing(sql: sa.Connection, question_id: int, rater: str) -> sa.Row[Any] | None:
+def _answer_in_force(sql: sa.Connection, question_id: int, rater: str) -> sa.Row[Any] | None:
     return sql.execute(
-        answers.select().where(answers.c.question == question_id, answers.c.rater == rater, STANDS)
+        answers.select().where(answers.c.question == question_id, answers.c.rater == rater, IS_IN_FORCE)
     ).first()
 
 

@@ -98,6 +98,12 @@ promotions = Table(  # a stack: the top is served, and rolling back pops it
     _required("model_id", ForeignKey("models.model_id")),
 )
 
+last_start = Table(  # at most one row: the model that `serve --model` named last
+    "last_start",
+    metadata,
+    Column("model_id", ForeignKey("models.model_id"), primary_key=True),
+)
+
 studies = Table(
     "studies",
     metadata,

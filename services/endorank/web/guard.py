@@ -65,9 +65,11 @@ def is_secure(settings: Settings) -> bool:
     return bool(settings.tls_cert) or pages_url(settings).startswith("https:")
 
 
-def refusal(request: Request, status: int, message: str) -> Response:
+def refusal(request: Request, status: int, message: str, objection: str | None = None) -> Response:
     if request.scope["path"].startswith("/api/"):
-        return JSONResponse({"error": sentence(message)}, status)
+        return JSONResponse(
+            {"error": sentence(message), "objection": objection and sentence(objection)}, status
+        )
     if status == 401:
         path, query = request.scope["raw_path"], request.scope["query_string"]
         return RedirectResponse(with_query("/sign-in", next=path + b"?" + query if query else path), 303)
@@ -104,7 +106,9 @@ class Guard:
             _check_size(request, MAX_UPLOAD_BYTES if area == "upload" else MAX_OTHER_BYTES)
             await self._app(scope, receive, send_with_headers)
         except errors.EndorankError as error:
-            await refusal(request, _STATUSES[type(error)], str(error))(scope, receive, send_with_headers)
+            objection = error.objection if isinstance(error, errors.NotReady) else None
+            response = refusal(request, _STATUSES[type(error)], str(error), objection)
+            await response(scope, receive, send_with_headers)
         except Exception:
             log.exception("a request failed")
             message = f"internal error; the service's log has it as request {reference}"

@@ -31,10 +31,8 @@ async function send(form, body) {
   try {
     return await call(form.action, { method: "POST", body });
   } catch (failure) {
-    // Where the command line offers --force, a page asks.
-    const objection = failure.message.match(/^(.*);[^;]*--force/)?.[1];
-    if (!objection || failure.status !== 409) throw failure;
-    if (!confirm(`${objection}. Go on anyway?`)) return;
+    if (!failure.objection) throw failure;
+    if (!confirm(`${failure.objection} Go on anyway?`)) return;
     body.set("force", "true");
     return send(form, body);
   }

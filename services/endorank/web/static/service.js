@@ -3,9 +3,10 @@
 export const visitor = document.body.dataset.visitor;
 
 export class Failure extends Error {
-  constructor(message, status = 0) {
+  constructor(message, status = 0, objection = null) {
     super(message);
     this.status = status;
+    this.objection = objection; // set if the user may overrule it
   }
 
   // Whether the same request may succeed later, be it after signing in again.
@@ -24,7 +25,7 @@ export async function call(path, { headers, ...options } = {}) {
   }
   if (response.redirected) throw new Failure("You are signed out.", 401);
   const body = response.headers.get("content-type") === "application/json" ? JSON.parse(text) : text;
-  if (!response.ok) throw new Failure(body.error ?? "The service is not available.", response.status);
+  if (!response.ok) throw new Failure(body.error ?? "The service is not available.", response.status, body.objection);
   return body;
 }
 

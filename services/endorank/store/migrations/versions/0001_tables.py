@@ -72,6 +72,12 @@ def _create_tables() -> None:
         sa.UniqueConstraint("token_hash", name="users_token_hash_unique"),
     )
     op.create_table(
+        "last_start",
+        sa.Column("model_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["model_id"], ["models.model_id"], name="last_start_model_id_fk"),
+        sa.PrimaryKeyConstraint("model_id", name="last_start_pk"),
+    )
+    op.create_table(
         "model_frames",
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("model_id", sa.Text(), nullable=False),
