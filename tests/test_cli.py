@@ -7,11 +7,15 @@ from PIL import Image
 
 from endorank.campaign import promotions
 from endorank.cli.serve import prepare_service
+from endorank.datasets.listing import Split
 from endorank.experiments import synthetic
+from endorank.frames.cleaning import clean
+from endorank.frames.masks import Mask
+from endorank.ranker.model import Model
 from endorank.store.database import Database
 from support.pictures import TINY_OPTIONS, picture
 from support.raters import answer_all, fill_pool
-from support.service import endorank
+from support.service import Service, endorank
 
 
 @pytest.fixture
@@ -26,7 +30,7 @@ def study(tmp_path):
 def test_scoring_here_and_through_the_gateway_agree(service, study, model_folder, tmp_path):
     (study / "4.png").write_text("not a picture")
     here = endorank("score", study, "--model", model_folder, "--json", "--out", tmp_path / "out", status=1)
-    there = service.run("score", study, "--server", service.address, "--json", status=1)
+    there = service.run("score", study, "--json", status=1)
 
     frames, served = (json.loads(result.stdout)["frames"] for result in (here, there))
     assert [frame["source"] for frame in frames] == [
@@ -81,19 +85,31 @@ def test_doctor_says_what_to_fix(service, model):
     )
 
 
-def test_a_model_folder_joins_the_registry_unpromoted(service, model, tmp_path):
-    (other := model.amended(mask_seed=5)).write(tmp_path)
+def test_a_model_folder_joins_the_registry_unpromoted_and_leaves_unchanged(service, model, tmp_path):
+    (other := model.amended(calibration=None)).write(tmp_path)
     service.run("models", "add", tmp_path)
     assert {info.model_id: info.served for info in service.admin.models()} == {
         model.id: True,
         other.id: False,
     }
+    assert "not calibrated" in service.run("models", "promote", other.id).stderr
+    service.run("models", "export", other.id, tmp_path / "copy")
+    assert Model.read(tmp_path / "copy") == other
+
+
+def test_an_import_from_a_folder_applies_the_services_masks(settings, study):
+    mask = Mask(left=0.4, top=0.4, right=0.6, bottom=0.6)
+    with Service(settings.model_copy(update={"masks": (mask,)})) as service:
+        assert "of 2 patients" in service.run("import", study).stdout
+        pooled = {key for split in Split for key in service.platform.pool.members(split).keys}
+    assert pooled == {clean((study / name).read_bytes(), masks=(mask,)).key for name in ("2.jpg", "10.JPG")}
 
 
 @pytest.mark.parametrize(
     ("arguments", "settings", "cause"),
     [
         (["score", ".", "--model", "."], {}, "no images"),
+        (["score", ".", "--model", "74a43166e2bf9602"], {}, "leave out --model"),
         (["studies", "list"], {}, "no token"),
         (["studies", "list", "--server", "127.0.0.1:1"], {"token": "t"}, "127.0.0.1:1 is not available"),
         (["studies", "list", "--server", "localhost"], {}, "not HOST:PORT"),

@@ -21,7 +21,8 @@ from endorank.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from endorank.campaign.values import Standing
+    from endorank.campaign.values import Round, Standing
+    from endorank.labelling.values import PoolSize
 
 app = Typer(name="campaign", help="Run rounds of select, compare and retrain.", no_args_is_help=True)
 
@@ -92,12 +93,16 @@ def cancel(server: Server = None) -> None:
     _show(connect(server).cancel_training())
 
 
-def _show(standing: "Standing") -> None:
-    pool, cost, agreement = standing.pool, standing.cost, standing.agreement
+def show_pool(pool: "PoolSize") -> None:
     say(
         f"Pool: {pool.training} training, {pool.validation} validation "
         f"and {pool.test} test frames of {pool.patients} patients"
     )
+
+
+def _show(standing: "Standing") -> None:
+    cost, agreement = standing.cost, standing.agreement
+    show_pool(standing.pool)
     if plan := standing.plan:
         say(
             f"Plan: r = {plan.r:g}, s = {plan.s:g} ({plan.unit}), K = {plan.k}, strategy {plan.selection.strategy}"
@@ -110,14 +115,13 @@ def _show(standing: "Standing") -> None:
             f"Agreement: between raters {agreement.between_raters}; "
             f"with self {agreement.with_self}; left worse {agreement.left_worse}"
         )
-        rows = []
-        for one in standing.rounds:
-            stage = (
-                f"step {one.progress.step} of {one.progress.steps}"
-                if one.progress
-                else one.error or one.stage
-            )
-            model = [one.model.model_id, one.model.test_accuracy] if one.model else [None, None]
-            rows.append([one.number, stage, one.asked, one.open, *model])
-        table(["round", "stage", "asked", "open", "model", "test accuracy"], rows)
+        header = ["round", "stage", "asked", "open", "model", "test accuracy", "calibrated"]
+        table(header, map(_cells, standing.rounds))
     say(standing.advice)
+
+
+def _cells(one: "Round") -> list[object]:
+    stage = f"step {one.progress.step} of {one.progress.steps}" if one.progress else one.error or one.stage
+    model = one.model
+    outcome = [model.model_id, model.test_accuracy, bool(model.grade_levels)] if model else [None] * 3
+    return [one.number, stage, one.asked, one.open, *outcome]

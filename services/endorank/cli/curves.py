@@ -45,8 +45,8 @@ def show_curve(
         by_index = {frame.index: frame for frame in curve.frames}
         if worst := [by_index[index] for index in curve.summary.worst_frames]:
             table(
-                ["worst frames", "score", "uncertainty"],
-                ([sources.get(f.index, f.index), f.score, f.uncertainty] for f in worst),
+                ["worst frames", "smoothed", "score", "uncertainty"],
+                ([sources.get(f.index, f.index), f.smoothed, f.score, f.uncertainty] for f in worst),
             )
     if out:
         from endorank.studies.picture import curve_png

@@ -8,19 +8,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from endorank.batches import spread
+from endorank.batches import in_threads, spread
 from endorank.cli.console import note
 from endorank.datasets.listing import Entry
 from endorank.errors import InvalidInput
-from endorank.frames.cleaning import clean, unstamped_png
+from endorank.frames.cleaning import Frame, clean, clean_pixels, unstamped_png
 from endorank.frames.files import read_image
-from endorank.frames.masks import blank
+from endorank.frames.masks import Mask, blank
 from endorank.labelling.values import Outcome, PoolImage
 from endorank.media.examinations import describe
 from endorank.media.mucosa import NOT_ENDOSCOPY, shows_mucosa
+from endorank.media.sampling import Picture
 from endorank.media.sources import Source, identify
 from endorank.pacs.ledger import Ledger
-from endorank.pacs.revisions import outgoing_frame
 from endorank.pacs.settings import PacsSettings
 
 
@@ -57,13 +57,17 @@ class Import:
         self._files = [file for files in by_patient.values() for file in files if file.chosen]
         self.count = sum(len(file.chosen) for file in self._files)
 
-    def images(self) -> Iterator[PoolImage]:
+    def images(self, service_masks: tuple[Mask, ...] = ()) -> Iterator[PoolImage]:
+        """What is screened is cleaned here, and the service cannot mask a frame that is already cropped."""
         for file in self._files:
             with self._rejecting(file.entry):
-                for name, data in self._read(file):
-                    image = PoolImage(image=data, patient_id=file.patient, split=file.entry.split)
-                    self.sent.append(name)
-                    yield image
+                for name, data in self._read(file, service_masks):
+                    if data is None:
+                        self.outcomes[f"skipped: {NOT_ENDOSCOPY}"] += 1
+                    else:
+                        image = PoolImage(image=data, patient_id=file.patient, split=file.entry.split)
+                        self.sent.append(name)
+                        yield image
 
     def _examine(self, entry: Entry) -> _File | None:
         source = None
@@ -92,23 +96,23 @@ class Import:
             note(f"{entry.path} names no patient, so it is filed as patient {named}.")
         return named
 
-    def _read(self, file: _File) -> Iterator[tuple[str, bytes]]:
+    def _read(self, file: _File, service_masks: tuple[Mask, ...]) -> Iterator[tuple[str, bytes | None]]:
+        """Each picture's name, and its image unless that is paperwork."""
         source = file.source
         if source.is_still_file:
-            data, found_in_folder = read_image(source.path), not file.entry.listed
-            if self._screened and found_in_folder and not shows_mucosa(clean(data).pixels):
-                self.outcomes[f"skipped: {NOT_ENDOSCOPY}"] += 1
-            else:
-                yield str(source.path), data
+            data, trusted = read_image(source.path), file.entry.listed or not self._screened
+            yield str(source.path), data if trusted else _if_mucosa(clean(data, masks=service_masks))
             return
         masks = self._settings.masks_for(source.header.device) if source.header else ()
-        for position, picture in enumerate(source.pictures(self._fps)):
-            if position not in file.chosen:
-                continue
-            if self._screened and not outgoing_frame(picture.pixels, masks):
-                self.outcomes[f"skipped: {NOT_ENDOSCOPY}"] += 1
-            else:
-                yield describe(source, picture), unstamped_png(blank(picture.pixels, masks))
+
+        def encoded(picture: Picture) -> tuple[str, bytes | None]:
+            name, pixels = describe(source, picture), blank(picture.pixels, masks)
+            if self._screened:
+                return name, _if_mucosa(clean_pixels(pixels, masks=service_masks))
+            return name, unstamped_png(pixels)
+
+        pictures = enumerate(source.pictures(self._fps))
+        yield from in_threads(encoded, (picture for position, picture in pictures if position in file.chosen))
 
     @cached_property
     def _settings(self) -> PacsSettings:
@@ -126,3 +130,7 @@ class Import:
         except InvalidInput as error:
             self.outcomes[Outcome.REJECTED] += 1
             note(f"error: {entry.path}: {error}")
+
+
+def _if_mucosa(frame: Frame) -> bytes | None:
+    return frame.png() if shows_mucosa(frame.pixels) else None

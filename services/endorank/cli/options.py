@@ -3,10 +3,19 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 if TYPE_CHECKING:
     from endorank.client import Client
+
+MAX_FPS = 1000
+
+
+def _checked_fps(fps: float) -> float:
+    if not 0 < fps <= MAX_FPS:
+        raise BadParameter(f"it must be above 0, and at most {MAX_FPS}")
+    return fps
+
 
 Data = Annotated[
     Path, Argument(exists=True, help="A CSV with a path column, or a LIMUC or HyperKvasir folder.")
@@ -14,6 +23,9 @@ Data = Annotated[
 Server = Annotated[str | None, Option(metavar="HOST:PORT", help="The gateway. [default: this machine's]")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1)]
+Fps = Annotated[
+    float, Option(callback=_checked_fps, help="The most frames to take from each second of video.")
+]
 Fold = Annotated[int | None, Option(help="Hold this fold out for testing.")]
 PlainImages = Annotated[
     bool, Option("--plain-images", help="Not endoscopy: no crop, and no search for flaws.")
@@ -48,6 +60,6 @@ def connect(server: str | None) -> "Client":
 
 def changes_of(changes: list[str] | None) -> dict[str, str]:
     return {
-        name.strip().replace("-", "_"): value
+        name.strip().lower().replace("-", "_"): value
         for name, _, value in (text.partition("=") for text in changes or ())
     }

@@ -24,7 +24,8 @@ class Reading:
 
     def __init__(self, study: Examination, fps: float, named: Collection[Path], config: Path | None) -> None:
         self._study, self._fps, self._named = study, fps, set(named)
-        self._bridge = PacsSettings.load(config) if any(source.header for source in study.sources) else None
+        devices = {source.header.device for source in study.sources if source.header}
+        self._masks = {device: PacsSettings.load(config).masks_for(device) for device in devices}
         self.sources: dict[int, str] = {}
         self.errors: dict[int, str] = {}
 
@@ -49,7 +50,7 @@ class Reading:
     def _image(self, index: int, shot: Shot) -> bytes | Pixels:
         if not isinstance(shot.image, Path):
             header = shot.source.header
-            return blank(shot.image, self._bridge.masks_for(header.device) if self._bridge and header else ())
+            return blank(shot.image, self._masks[header.device] if header else ())
         try:
             return read_image(shot.image)
         except InvalidInput as error:

@@ -1,0 +1,50 @@
+"""endorank answers."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from endorank.cli.console import note, say
+from endorank.cli.options import PlainImages, Server, connect
+
+app = Typer(name="answers", help="Export and import comparisons and grades.", no_args_is_help=True)
+
+Grades = Annotated[bool, Option("--grades", help="Grades of single frames, instead of comparisons.")]
+
+
+@app.command("export")
+def export_answers(
+    file: Annotated[Path, Argument(dir_okay=False)], grades: Grades = False, server: Server = None
+) -> None:
+    """Write the answers in force to a CSV."""
+    from endorank.labelling.sheets import answers_csv
+    from endorank.labelling.values import Kind
+
+    kind = Kind.GRADE if grades else Kind.PAIR
+    records = connect(server).export_answers(kind)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(answers_csv(records, kind), "utf-8-sig", newline="")
+    say(f"Wrote {len(records)} answers to {file}")
+
+
+@app.command("import")
+def import_answers(
+    file: Path, grades: Grades = False, plain_images: PlainImages = False, server: Server = None
+) -> None:
+    """Add answers about frames of the pool: left, right and answer; or with --grades, path and grade."""
+    from endorank.frames.cleaning import clean
+    from endorank.frames.files import read_image
+    from endorank.labelling.sheets import read_answers
+    from endorank.labelling.values import Kind
+
+    client = connect(server)
+    masks, kind = client.masks(), Kind.GRADE if grades else Kind.PAIR
+    records = read_answers(
+        file, kind, lambda path: clean(read_image(path), plain=plain_images, masks=masks).key
+    )
+    imported = client.import_answers(records)
+    known = len(records) - imported.added - imported.not_in_pool
+    say(f"Added {imported.added} answers; {known} were there already.")
+    if imported.not_in_pool:
+        note(f"Left out {imported.not_in_pool} answers about frames that are not in the pool.")
