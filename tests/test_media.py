@@ -18,7 +18,19 @@ from endorank.media.colour import names_matrix
 from endorank.media.examinations import find_examinations
 from endorank.media.mucosa import shows_mucosa
 from endorank.media.sources import identify
-from support.dicom import H264, compressed, ffmpeg, filmed, instance, mucosa, paperwork, saved, wrapped
+from support.dicom import (
+    H264,
+    NAME,
+    compressed,
+    ffmpeg,
+    filmed,
+    instance,
+    mucosa,
+    paperwork,
+    saved,
+    wrapped,
+    written,
+)
 from support.pictures import encoded, real_data
 from support.servers import program
 
@@ -343,9 +355,25 @@ def test_paperwork_is_not_mucosa(paper, darkest):
     assert not shows_mucosa(clean_pixels(paperwork(paper, darkest)).pixels)
 
 
-def test_real_colitis_is_mucosa():
+def test_a_menu_a_full_page_and_a_form_on_a_desk_are_not_mucosa():
+    down = np.linspace(0, 1, 576)[:, None, None] * np.ones((1, 720, 1))
+    menu = written(((10, 20, 90) + down * (30, 100, 130)).astype(np.uint8), NAME, (60, 80), "white", 22)
+    page = written(paperwork((180, 210, 250), 0.5), f"{NAME * 5}\n" * 50, (10, 10), "black", 16)
+    desk = np.full((760, 660, 3), (60, 70, 90), np.uint8)
+    desk[60:, 120:620] = paperwork()
+    lamp = 1 - 0.4 * np.add.outer(np.linspace(-1, 1, 760) ** 2, np.linspace(-1, 1, 660) ** 2)
+    for pixels in (menu, page, (desk * lamp[..., None]).astype(np.uint8)):
+        assert not shows_mucosa(clean_pixels(pixels).pixels)
+
+
+def test_real_colitis_is_mucosa_in_any_light_but_not_in_grey():
     files = picture_files([real_data("hyperkvasir-uc/images/ulcerative-colitis-grade-3")])
-    assert len(files) > 100 and all(shows_mucosa(clean(file.read_bytes()).pixels) for file in files)
+    stills = [clean(file.read_bytes()).pixels for file in files]
+    assert len(stills) > 100 and all(map(shows_mucosa, stills))
+    narrow_band, dye = [[0, 0.9, 0], [0, 0.2, 1.1], [0, 0.1, 1]], np.diag([0.35, 0.8, 1.4])
+    for mixture, share in ((narrow_band, 1), (dye, 1), (np.full((3, 3), 1 / 3), 0)):
+        passed = [shows_mucosa(cv2.transform(still, np.array(mixture))) for still in stills[::2]]
+        assert np.mean(passed) == pytest.approx(share, abs=0.05)
 
 
 @pytest.mark.parametrize(
