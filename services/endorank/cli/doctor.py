@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from typer import Exit, Typer
 
 from endorank.cli.console import say
-from endorank.errors import EndorankError, InvalidInput, NotFound
+from endorank.errors import EndorankError, InvalidInput, NotFound, NotReady
 
 if TYPE_CHECKING:
     from endorank.settings import Settings
@@ -93,8 +93,10 @@ def _gateway(settings: "Settings") -> str:
     from endorank.client import Client
 
     with Client(settings=settings) as client:
-        served = [model.model_id for model in client.models() if model.served]
-    return f"{client.server} serves {f'model {served[0]}' if served else 'no model yet'}"
+        try:
+            return f"{client.server} serves model {client.served_model_id()}"
+        except NotReady:
+            return f"{client.server} serves no model yet"
 
 
 _CHECKS = {
@@ -103,5 +105,5 @@ _CHECKS = {
     _database: "Check that PostgreSQL runs, and the host, user, password and database in ENDORANK_DATABASE_URL.",
     _objects: "Check ENDORANK_S3_URL, the two keys, their rights on the bucket, and the free space.",
     _weights: "Run `endorank download`, or name a folder with ENDORANK_WEIGHTS.",
-    _gateway: "Start `endorank serve`, or set ENDORANK_SERVER, an admin's ENDORANK_TOKEN and ENDORANK_TLS_CA.",
+    _gateway: "Start `endorank serve`, or set ENDORANK_SERVER, ENDORANK_TOKEN and ENDORANK_TLS_CA.",
 }

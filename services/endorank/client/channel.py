@@ -1,7 +1,9 @@
 """A connection to the gateway that carries the token, and fails with our own errors."""
 
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import grpc
 
@@ -26,16 +28,21 @@ def open_channel(server: str, settings: Settings) -> grpc.Channel:
     # A command that runs with a service's own settings has that service's certificate to trust.
     beside_service = _is_local(server) or "host" in settings.model_fields_set
     trusted = settings.tls_ca or (settings.tls_cert if beside_service else None)
+    _check_tls_files(trusted, settings)
     files = (file.read_bytes() if file else None for file in (trusted, settings.tls_key, settings.tls_cert))
     return grpc.secure_channel(server, grpc.ssl_channel_credentials(*files), _OPTIONS)
 
 
-def find_token(server: str, settings: Settings) -> str:
-    if settings.token:
-        return settings.token.get_secret_value().strip()
-    if _is_local(server) and settings.admin_token_file.exists():
-        return settings.admin_token_file.read_text().strip()
-    raise Unauthenticated("no token: set ENDORANK_TOKEN, or run `endorank serve` on this machine first")
+def credentials(token: str | None, server: str, settings: Settings) -> tuple[tuple[str, str]]:
+    """The metadata of every call."""
+    token = token or (settings.token.get_secret_value() if settings.token else None)
+    if not token and _is_local(server) and settings.admin_token_file.exists():
+        token = settings.admin_token_file.read_text()
+    if not token:
+        raise Unauthenticated("no token: set ENDORANK_TOKEN, or run `endorank serve` on this machine first")
+    if not (token.isascii() and token.strip().isprintable()):  # gRPC cannot send it
+        raise Unauthenticated("the token has characters that no token has; copy it again")
+    return (("authorization", f"Bearer {token.strip()}"),)
 
 
 @contextmanager
@@ -45,6 +52,24 @@ def explained(server: str) -> Iterator[None]:
     except grpc.RpcError as error:
         kind, details = _ERRORS.get(error.code(), EndorankError), error.details() or error.code().name
         raise kind(f"{server} is not available: {details}" if kind is Unavailable else details) from None
+
+
+def _check_tls_files(trusted: Path | None, settings: Settings) -> None:
+    """gRPC takes a bad file for an outage, and aborts the process if a certificate has no key."""
+    if bool(settings.tls_cert) != bool(settings.tls_key):
+        raise InvalidInput(
+            "ENDORANK_TLS_CERT and ENDORANK_TLS_KEY go together; to trust a server, set ENDORANK_TLS_CA"
+        )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if trusted:
+            context.load_verify_locations(trusted)
+        if settings.tls_cert:
+            context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+    except ssl.SSLError:
+        raise InvalidInput(
+            "the ENDORANK_TLS_* files must be PEM, with a key that fits and has no password"
+        ) from None
 
 
 def _is_local(server: str) -> bool:

@@ -8,9 +8,9 @@ from google.protobuf.message import Message
 
 from endorank.access.events import AuditEvent, Erased
 from endorank.campaign.values import ModelInfo, Plan, Standing
-from endorank.client.channel import explained, find_token, open_channel
+from endorank.client.channel import credentials, explained, open_channel
 from endorank.client.upload import Upload
-from endorank.errors import Overloaded, Unavailable
+from endorank.errors import Overloaded, TimedOut, Unavailable
 from endorank.frames.decoding import MAX_BYTES
 from endorank.frames.masks import Mask
 from endorank.labelling.values import Answer, AnswerRecord, AnswersImported, Imported, Kind, Lease, PoolImage
@@ -51,7 +51,7 @@ class Client:
         settings = settings or Settings()
         self.server = server or settings.server or address("127.0.0.1", settings.port)
         self._patience_seconds, self._reached = patience_seconds, False
-        self._metadata = (("authorization", f"Bearer {token or find_token(self.server, settings)}"),)
+        self._metadata = credentials(token, self.server, settings)
         self._channel = open_channel(self.server, settings)
         self._studies = studies_pb2_grpc.StudyServiceStub(self._channel)
         self._labelling = labelling_pb2_grpc.LabellingServiceStub(self._channel)
@@ -96,9 +96,13 @@ class Client:
             except Exception as error:
                 if upload.source_error:
                     raise upload.source_error from None
+                if isinstance(error, TimedOut):  # `captures` paused, so the server closed the stream
+                    upload.wait_for_more()
                 failing_since = failing_since or time.monotonic()
                 waited = time.monotonic() - failing_since
-                passing = isinstance(error, Overloaded) or (isinstance(error, Unavailable) and self._reached)
+                passing = isinstance(error, Overloaded | TimedOut) or (
+                    isinstance(error, Unavailable) and self._reached
+                )
                 if not passing or waited >= self._patience_seconds:
                     raise
                 time.sleep(min(0.1 + waited / 2, 3))

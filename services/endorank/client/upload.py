@@ -31,6 +31,10 @@ class Upload:
         if self.source_error is None:
             yield StreamStudyRequest(end=End(frame_count=self._frame_count))
 
+    def wait_for_more(self) -> None:
+        """Until there is a frame to send, or `captures` has ended."""
+        self._has(self._acknowledged)
+
     def acknowledge(self) -> None:
         del self._unacknowledged[self._acknowledged]
         self._acknowledged += 1

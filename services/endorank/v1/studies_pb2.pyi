@@ -147,9 +147,9 @@ class Frame(_message.Message):
     TIME_SECONDS_FIELD_NUMBER: _builtins.int
     SEGMENT_FIELD_NUMBER: _builtins.int
     index: _builtins.int
-    """The position in capture order, from 0. Frames may be sent in any order."""
+    """The position in capture order, from 0, with none left out. Frames may be sent in any order."""
     image: _builtins.bytes
-    """JPEG, PNG, BMP, TIFF or WebP."""
+    """JPEG, PNG, BMP, TIFF or WebP, of up to 32 MiB."""
     key: _builtins.str
     """The key of a stored frame, or the name of an image in the service's bucket."""
     time_seconds: _builtins.float

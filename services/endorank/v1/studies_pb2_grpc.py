@@ -90,7 +90,8 @@ class StudyServiceServicer:
 
     def StreamStudy(self, request_iterator, context):
         """Send one start, the frames, then one end. The answers are one started, a result per frame as soon
-        as it is stored, then the study. After a broken connection, call again with the same study id.
+        as it is stored, then the study. After a broken connection, call again with the same study id,
+        and send what started lacks. A frame that was stored meanwhile has its result only in the study.
         Roles: system, admin.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -37,7 +37,8 @@ class StudyServiceStub:
     def __new__(cls, channel: _aio.Channel) -> StudyServiceAsyncStub: ...
     StreamStudy: _grpc.StreamStreamMultiCallable[_studies_pb2.StreamStudyRequest, _studies_pb2.StreamStudyResponse]
     """Send one start, the frames, then one end. The answers are one started, a result per frame as soon
-    as it is stored, then the study. After a broken connection, call again with the same study id.
+    as it is stored, then the study. After a broken connection, call again with the same study id,
+    and send what started lacks. A frame that was stored meanwhile has its result only in the study.
     Roles: system, admin.
     """
     GetStudy: _grpc.UnaryUnaryMultiCallable[_studies_pb2.GetStudyRequest, _studies_pb2.GetStudyResponse]
@@ -68,7 +69,8 @@ class StudyServiceAsyncStub(StudyServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     StreamStudy: _aio.StreamStreamMultiCallable[_studies_pb2.StreamStudyRequest, _studies_pb2.StreamStudyResponse]  # type: ignore[assignment]
     """Send one start, the frames, then one end. The answers are one started, a result per frame as soon
-    as it is stored, then the study. After a broken connection, call again with the same study id.
+    as it is stored, then the study. After a broken connection, call again with the same study id,
+    and send what started lacks. A frame that was stored meanwhile has its result only in the study.
     Roles: system, admin.
     """
     GetStudy: _aio.UnaryUnaryMultiCallable[_studies_pb2.GetStudyRequest, _studies_pb2.GetStudyResponse]  # type: ignore[assignment]
@@ -102,7 +104,8 @@ class StudyServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_studies_pb2.StreamStudyResponse], _abc.AsyncIterator[_studies_pb2.StreamStudyResponse]]:
         """Send one start, the frames, then one end. The answers are one started, a result per frame as soon
-        as it is stored, then the study. After a broken connection, call again with the same study id.
+        as it is stored, then the study. After a broken connection, call again with the same study id,
+        and send what started lacks. A frame that was stored meanwhile has its result only in the study.
         Roles: system, admin.
         """
 
