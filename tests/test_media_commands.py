@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from endorank.cli.importing import Import
 from endorank.datasets.listing import list_entries
 from endorank.errors import InvalidInput
+from endorank.experiments.sweep import read_grid_file
 from endorank.frames.cleaning import clean, stored_pixels, unstamped_png
 from endorank.frames.masks import Mask
 from endorank.pacs.ledger import Ledger
@@ -120,6 +121,19 @@ def problem_with(file):
 def test_a_wrong_setting_is_named(text, named, tmp_path):
     (tmp_path / "pacs.yaml").write_text(text)
     assert named in problem_with(tmp_path / "pacs.yaml")
+
+
+def test_a_sweeps_file_is_as_strict(tmp_path):
+    for text in ("r: 10\nr: 20", "set: {epochs: 1, epochs: 2}", "K: 1\nk: 2"):
+        (tmp_path / "sweep.yaml").write_text(text)
+        with pytest.raises(InvalidInput, match="twice"):
+            read_grid_file(tmp_path / "sweep.yaml")
+
+
+def test_a_results_link_is_that_of_the_pages(monkeypatch):
+    monkeypatch.setenv("ENDORANK_HOST", "::1")
+    assert PacsSettings().link("s1") == "http://[::1]:8050/studies/s1"
+    assert PacsSettings(web_url="https://pages/").link("s1") == "https://pages/studies/s1"
 
 
 def test_variables_override_the_file_and_are_checked_too(tmp_path, monkeypatch):

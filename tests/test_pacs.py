@@ -3,15 +3,18 @@
 import io
 import json
 import resource
+import socket
 import subprocess
 import sys
+import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from pydicom import dcmread, uid
-from pynetdicom import AE
+from pynetdicom import AE, evt
 
 from endorank.access.roles import Role
 from endorank.campaign import promotions
@@ -19,7 +22,10 @@ from endorank.client import Capture
 from endorank.errors import InvalidInput, NotFound, NotReady
 from endorank.frames.cleaning import stored_pixels
 from endorank.frames.masks import Mask
+from endorank.pacs import network
 from endorank.pacs.pull import pull
+from endorank.pacs.receiver import MAX_ASSOCIATIONS
+from endorank.pacs.settings import PacsSettings, Peer
 from endorank.studies.studies import Intake
 from support.dicom import (
     ACCESSION,
@@ -36,7 +42,7 @@ from support.dicom import (
     wrapped,
     written,
 )
-from support.pacs import FORWARD_EVERYTHING, BridgeProcess, Orthanc, storescu
+from support.pacs import FORWARD_EVERYTHING, BridgeProcess, Orthanc, dcmtk, storescu
 from support.pictures import encoded
 from support.servers import eventually, free_port, program
 from support.service import environment
@@ -206,15 +212,23 @@ def test_a_pull_gets_every_instance_or_says_so(bridge, service, study, tmp_path)
         bridge.start(min_free_megabytes=0)
         assert "All 5 instances" in bridge.run("pull", ACCESSION).stdout
         assert bridge.settled().why == "revision 1 scored; no destination is set"
-    assert [info.frames_received for info in service.admin.studies()] == [FRAMES]
+        assert [info.frames_received for info in service.admin.studies()] == [FRAMES]
+
+        tags = {"SpecificCharacterSet": "ISO_IR 192", "AccessionNumber": "Å-1", "StudyInstanceUID": "2.25.2"}
+        orthanc.store(saved(instance(mucosa(2), **tags), tmp_path / "accented"))
+        assert list(pull(bridge.settings, bridge.ledger, "Å-1").values()) == [1]
 
 
 def test_refusals_and_failures_are_visible(bridge, service, study, tmp_path):
     nobody = {"ae_title": "GONE", "host": "127.0.0.1", "port": free_port()}
     bridge.start(destination=nobody, max_attempts=2)
-    echo = [program("echoscu"), "-aec", "ENDORANK", "127.0.0.1", str(bridge.port), "-aet"]
+    echo = [dcmtk("echoscu"), "-aec", "ENDORANK", "127.0.0.1", str(bridge.port), "-aet"]
+    for _ in range(MAX_ASSOCIATIONS + 1):  # as a monitor does
+        socket.create_connection(("127.0.0.1", bridge.port)).close()
     assert subprocess.run([*echo, "SCOPE"]).returncode == 0
+    eventually(lambda: "results will wait, because they cannot be sent: GONE" in bridge.log.read_text())
     assert "Calling AE Title Not Recognized" in storescu(bridge.port, study[0], calling="OTHER").stderr
+    eventually(lambda: "OTHER to ENDORANK was refused: Calling AE title" in bridge.log.read_text())
     assert "another bridge" in bridge.run("serve", status=1).stderr
 
     resource.prlimit(bridge.process.pid, resource.RLIMIT_FSIZE, (200_000, -1))  # a write fails halfway
@@ -289,7 +303,10 @@ def test_tls_both_ways(bridge, study, tmp_path):
     assert storescu(bridge.port, study[0]).returncode
     assert storescu(bridge.port, study[0], options=["+tla", "+cf", cert]).returncode
     assert not bridge.spooled()
-    assert storescu(bridge.port, study[0], options=["+tls", key, cert, "+cf", cert]).returncode == 0
+    assert "a TLS handshake with 127.0.0.1 failed" in bridge.log.read_text()
+    with socket.create_connection(("127.0.0.1", bridge.port)) as stalled:
+        stalled.send(b"\x16")
+        assert storescu(bridge.port, study[0], options=["+tls", key, cert, "+cf", cert]).returncode == 0
     assert bridge.score().why == "revision 1 sent"
     assert bridge.ledger.skipped() == {"a result of endorank": 2}
 
@@ -364,6 +381,8 @@ def test_the_services_masks_reach_the_bridge_and_a_revision_replaces_the_last(
     assert (info.patient_id, entry.patient_id) == (entry.patient, "CORRECTED")
     assert not stored_pixels(service.admin.frame_png(info.study_id, 0))[144, 144].any()
     assert len(list(service.platform.objects.names("v1/frames/"))) == 1
+    bridge.run("preview", study[0], "--out", tmp_path / "preview.png")
+    assert (np.asarray(Image.open(tmp_path / "preview.png"))[..., :3] == (0, 255, 0)).all(axis=2).any()
 
     service.admin.delete_patient(info.patient_id)
     bridge.send(study[1])
@@ -377,6 +396,61 @@ def test_the_services_masks_reach_the_bridge_and_a_revision_replaces_the_last(
     bridge.send(study[1])
     bridge.score()
     assert [info.frames_received for info in service.admin.studies()] == [1]
+
+
+def test_a_deleted_patient_leaves_no_trace_and_another_stays(bridge, service, study, tmp_path):
+    other = instance(
+        mucosa(3), StudyInstanceUID="2.25.2", PatientID="B", PatientName="B", AccessionNumber="B"
+    )
+    document = instance(mucosa(4), Modality="DOC")
+    bridge.start()
+    bridge.send(study[0], saved(other, tmp_path / "other"), saved(document, tmp_path / "document"))
+    bridge.score()
+    bridge.send(study[1])
+    (entry,) = bridge.ledger.find(PATIENT_ID)
+    bridge.ledger.note_import("FOLDER-NAME", entry.patient)
+
+    assert "an admin's" in bridge.run("delete-patient", PATIENT_ID, "--yes", status=1).stderr
+    assert len(bridge.spooled()) == 1
+    deleted = service.run("pacs", "delete-patient", PATIENT_ID, "--yes", "--config", tmp_path / "pacs.yaml")
+    assert "Deleted 1 studies, 1 frames" in deleted.stdout
+    left = b"".join(file.read_bytes() for file in bridge.state.rglob("*") if file.is_file())
+    for trace in ("Plantedname", PATIENT_ID, ACCESSION, STUDY_UID, document.SOPInstanceUID, entry.patient):
+        assert trace.encode() not in left
+    (kept,) = bridge.ledger.entries()
+    assert [info.patient_id for info in service.admin.studies()] == [kept.patient]
+    assert len(bridge.ledger.revisions(kept.study)) == 1
+
+
+def test_an_archive_that_keeps_no_reports_gets_the_picture(bridge, study):
+    stored, archive = [], AE("ARCHIVE")
+    archive.add_supported_context(uid.SecondaryCaptureImageStorage)
+    handlers = [(evt.EVT_C_STORE, lambda event: stored.append(event.dataset.Modality) or 0)]
+    server = archive.start_server(("127.0.0.1", port := free_port()), block=False, evt_handlers=handlers)
+    try:
+        bridge.start(destination={"ae_title": "ARCHIVE", "host": "127.0.0.1", "port": port})
+        bridge.send(study[0])
+        assert "does not accept reports" in bridge.score().why
+    finally:
+        server.shutdown()
+    assert stored == ["OT"]
+
+
+@pytest.mark.timeout(30)
+def test_a_peer_that_stalls_inside_a_message_is_dropped(monkeypatch):
+    monkeypatch.setattr(network, "STALL_SECONDS", 0.5)
+    settings, entity, over = PacsSettings(port=free_port()), AE("ENDORANK"), threading.Event()
+    image = instance(np.zeros((3000, 3000, 3), np.uint8))  # more than the sockets buffer
+    entity.add_supported_context(image.SOPClassUID)
+    stop_reading = (evt.EVT_PDU_RECV, lambda event: event.pdu.pdu_type == 4 and over.wait())
+    with network.listening(settings, entity, [stop_reading]), ExitStack() as stack:
+        stack.callback(over.set)
+        with socket.create_connection(("127.0.0.1", settings.port)) as sender:
+            sender.send(b"\x01\x00\x00")
+            assert sender.recv(1) == b""
+        itself = Peer(ae_title="ENDORANK", host="127.0.0.1", port=settings.port)
+        with network.associated(settings, itself, image.SOPClassUID) as association:
+            assert "Status" not in association.send_c_store(image)
 
 
 def test_a_readable_transfer_syntax_is_preferred(bridge):

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import urllib.request
+from pathlib import Path
 
 import yaml
 from pydicom.filereader import read_file_meta_info
@@ -16,7 +17,7 @@ FORWARD_EVERYTHING = "function OnStoredInstance(id) SendToModality(id, 'bridge')
 
 
 class Orthanc(Server):
-    def __init__(self, bridge_port, script=""):
+    def __init__(self, bridge_port, script="", **changes):
         super().__init__()
         self.dicom_port = free_port()
         self.peer = {"ae_title": "ORTHANC", "host": "127.0.0.1", "port": self.dicom_port}
@@ -27,7 +28,7 @@ class Orthanc(Server):
             "DicomModalities": {"bridge": ["ENDORANK", "127.0.0.1", bridge_port]},
             "LuaScripts": ["script.lua"],
         }
-        (self.folder / "orthanc.json").write_text(json.dumps(settings))
+        (self.folder / "orthanc.json").write_text(json.dumps(settings | changes))
 
     def command(self):
         return [program("Orthanc"), "orthanc.json"]
@@ -49,12 +50,17 @@ class Orthanc(Server):
         return [self.get(f"instances/{name}/file") for one in ours for name in one["Instances"]]
 
 
+def dcmtk(name):
+    """An active virtual environment has pynetdicom's programs of the same names."""
+    return Path(program("dcmdump")).with_name(name)
+
+
 def storescu(port, *files, called="ENDORANK", calling="SCOPE", options=()):
     """Proposes for each file what its transfer syntax needs."""
     proposals = {"1.2.840.10008.1.2.4.102": "-xn", "1.2.840.10008.1.2.4.50": "-xy"}
     for file in files:
         proposal = proposals.get(read_file_meta_info(file).TransferSyntaxUID, "-x=")
-        command = [program("storescu"), "-v", "-R", proposal, "-aet", calling, "-aec", called, *options]
+        command = [dcmtk("storescu"), "-v", "-R", proposal, "-aet", calling, "-aec", called, *options]
         result = subprocess.run(
             [*map(str, [*command, "127.0.0.1", port, file])], capture_output=True, text=True
         )

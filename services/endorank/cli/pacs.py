@@ -4,10 +4,11 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer, confirm
 
 from endorank.cli.console import fail, note, say, table
 from endorank.cli.options import Json
+from endorank.errors import EndorankError, Forbidden, NotFound
 
 if TYPE_CHECKING:
     from endorank.pacs.ledger import Ledger
@@ -60,7 +61,8 @@ def serve(config: Config = None) -> None:
     log_as_json(Settings().log_level)
     signal.signal(signal.SIGTERM, stop)
     where = address(settings.host, settings.port) + (" with TLS" if settings.tls_cert else "")
-    Bridge(settings).run(lambda: note(f"{settings.ae_title} is listening on {where}"))
+    ready = f"{settings.ae_title} is listening on {where}. Results link to {settings.link('')}"
+    Bridge(settings).run(lambda: note(ready))
 
 
 @pacs.command()
@@ -154,13 +156,52 @@ def lookup(name: Name, config: Config = None) -> None:
 
 
 @pacs.command()
+def delete_patient(
+    name: Name,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    bridge_only: Annotated[bool, Option("--bridge-only", help="Leave the service to its admin.")] = False,
+    config: Config = None,
+) -> None:
+    """Remove a patient from the service, and then from the bridge's ledger and spool, for good."""
+    from endorank.client import Client
+    from endorank.pacs.spool import Spool
+
+    settings, ledger = _open(config)
+    patients = {entry.patient for entry in ledger.find(name)} - {""}
+    patients |= {patient for _, patient in ledger.imported(name)}
+    if len(patients) != 1:
+        fail(f"this names {len(patients)} patients; `pacs lookup` shows each one's pseudonym")
+    (patient,) = patients
+    if not yes:
+        confirm(f"This cannot be undone. Delete patient {patient}?", abort=True, err=True)
+    with ledger.working():
+        if bridge_only:
+            note(f"To finish, an admin of the service must run: endorank delete-patient {patient}")
+        else:  # first, since the ledger is what leads to the pseudonym
+            try:
+                with Client(settings.server) as client:
+                    erased = client.delete_patient(patient)
+            except NotFound:
+                say("The service has nothing of this patient.")
+            except Forbidden:
+                fail("nothing is deleted: set ENDORANK_TOKEN to an admin's, or add --bridge-only")
+            else:
+                say(f"Deleted {erased.studies} studies, {erased.frames} frames and {erased.answers} answers.")
+                if flagged := ", ".join(erased.flagged_model_ids):
+                    say(f"These models learnt from the patient, and are flagged: {flagged}")
+        count = ledger.delete_patient(patient, Spool(settings.state).empty)
+    say(f"The bridge has forgotten the patient and their {count} studies.")
+
+
+@pacs.command()
 def preview(
     file: Annotated[Path, Argument(exists=True, dir_okay=False, help="A DICOM file from the device.")],
     out: Annotated[Path, Option(dir_okay=False)] = Path("preview.png"),
     seconds: Annotated[float, Option(min=0, help="Of a video, the moment to show.")] = 0,
     config: Config = None,
 ) -> None:
-    """Draw a picture with its device's masks, beside what the platform would get."""
+    """Draw a picture with its masks, beside what the platform would get."""
+    from endorank.client import Client
     from endorank.media.sources import identify
     from endorank.pacs.preview import preview_png
     from endorank.pacs.settings import PacsSettings
@@ -174,7 +215,13 @@ def preview(
         picture := next((one for one in pictures if one.seconds is None or one.seconds >= seconds), None)
     ):
         fail(f"the video is shorter than {seconds:g} seconds")
-    write_durably(out, preview_png(picture.pixels, settings.masks_for(source.header.device)))
+    try:
+        with Client(settings.server) as client:
+            masks = settings.masks_for(source.header.device, client.masks())
+    except EndorankError as error:
+        masks = settings.masks_for(source.header.device)
+        note(f"Any masks of the service are not shown, though the bridge applies them too: {error}")
+    write_durably(out, preview_png(picture.pixels, masks))
     note(f"Wrote {out}. Its left half may show the patient's name.")
 
 

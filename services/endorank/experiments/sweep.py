@@ -6,7 +6,6 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-import yaml
 from pydantic import BeforeValidator, Field
 
 from endorank.campaign.values import Plan
@@ -23,6 +22,7 @@ from endorank.store.frames import FrameStore
 from endorank.store.objects import Objects, open_objects
 from endorank.training.recipe import Preset
 from endorank.values import Value
+from endorank.yaml_files import read_yaml
 
 Item = TypeVar("Item")
 
@@ -65,13 +65,11 @@ class Grid(Value):
 
 
 def read_grid_file(file: Path) -> dict[str, object]:
-    try:
-        fields = yaml.safe_load(file.read_bytes())
-    except yaml.YAMLError as error:
-        raise InvalidInput(f"{file} is not valid YAML: {error}") from None
-    if not isinstance(fields, dict):
-        raise InvalidInput(f"{file} must hold lines such as `r: [10, 20]`")
-    return {str(name).lower().replace("-", "_"): value for name, value in fields.items()}
+    given = read_yaml(file, example="r: [10, 20]")
+    fields = {name.lower().replace("-", "_"): value for name, value in given.items()}
+    if len(fields) < len(given):
+        raise InvalidInput(f"{file} has a setting twice, in two spellings")
+    return fields
 
 
 def first_rounds(trials: Sequence[Trial]) -> list[Trial]:

@@ -4,8 +4,9 @@ import fcntl
 import logging
 import time
 from collections.abc import Callable
-from contextlib import closing
 from typing import NoReturn
+
+from pydicom.uid import ComprehensiveSRStorage, SecondaryCaptureImageStorage
 
 from endorank.client import Client
 from endorank.errors import EndorankError, InvalidInput, NotReady, Unavailable
@@ -36,16 +37,32 @@ class Bridge:
             except BlockingIOError:
                 raise NotReady(f"another bridge is using {self._settings.state}") from None
             self._spool.drop_unfinished()
-            with closing(Receiver(self._settings, self._ledger, self._spool)):
+            with Receiver(self._settings, self._ledger, self._spool).listening():
                 on_listening()
+                self._warn_of_unreachable_peers()
                 while True:
                     try:
-                        while entry := self._ledger.take_due():
-                            self._attempt(entry)
+                        with self._ledger.working():
+                            if entry := self._ledger.take_due():
+                                self._attempt(entry)
                     except Unavailable as error:  # of the ledger; senders are being told the same
                         log.error("%s", error)
                         time.sleep(self._settings.retry_seconds)
                     time.sleep(0.25)
+
+    def _warn_of_unreachable_peers(self) -> None:
+        """Or a wrong setting would show only once the first study is due."""
+        try:
+            with Client(self._settings.server) as client:
+                client.served_model_id()
+        except EndorankError as error:
+            log.warning("studies will wait, because they cannot be scored: %s", error)
+        if destination := self._settings.destination:
+            try:
+                with associated(self._settings, destination, SecondaryCaptureImageStorage):
+                    pass
+            except Unavailable as error:
+                log.warning("results will wait, because they cannot be sent: %s", error)
 
     def _attempt(self, entry: Entry) -> None:
         try:
@@ -70,10 +87,12 @@ class Bridge:
             if not revision.delivered:
                 if not self._settings.destination:
                     return f"revision {revision.number} scored; no destination is set"
-                self._deliver(entry, revision, client, self._settings.destination)
+                if not self._deliver(entry, revision, client, self._settings.destination):
+                    return f"revision {revision.number} sent as a picture; the PACS does not accept reports"
         return f"revision {revision.number} sent"
 
-    def _deliver(self, entry: Entry, revision: Revision, client: Client, destination: Peer) -> None:
+    def _deliver(self, entry: Entry, revision: Revision, client: Client, destination: Peer) -> bool:
+        """Returns whether the report was sent too: some archives keep only images."""
         curve, link = client.study(revision.study_id).curve, self._settings.link(revision.study_id)
         earlier = [one for one in self._ledger.revisions(entry.study) if one.delivered]
         results = (
@@ -85,12 +104,16 @@ class Bridge:
                 link,
             ),
         )
-        with associated(self._settings, destination, *(one.SOPClassUID for one in results)) as association:
-            for result in results:
+        with associated(
+            self._settings, destination, SecondaryCaptureImageStorage, optional=[ComprehensiveSRStorage]
+        ) as association:
+            accepted = {context.abstract_syntax for context in association.accepted_contexts}
+            for result in (one for one in results if one.SOPClassUID in accepted):
                 if (status := association.send_c_store(result).get("Status")) not in _STORED:
                     answer = "no answer" if status is None else f"status 0x{status:04X}"
                     raise Unavailable(f"{destination.ae_title} did not store a result ({answer})")
         self._ledger.save(entry.study, revision.changed(delivered=True))
+        return ComprehensiveSRStorage in accepted
 
     def _fail(self, entry: Entry, why: str, for_good: bool) -> None:
         if for_good or entry.attempts >= self._settings.max_attempts:

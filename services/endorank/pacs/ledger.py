@@ -1,5 +1,6 @@
 """The bridge's memory, in SQLite, shared by the running bridge and the commands beside it."""
 
+import fcntl
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -54,7 +55,7 @@ class Ledger:
 
     def skip(self, uid: str, why: str) -> None:
         with self._transaction() as sql:
-            sql.execute("REPLACE INTO skipped VALUES (?, ?)", (uid, why))
+            sql.execute("REPLACE INTO skipped VALUES (?, ?)", (self.pseudonyms.of(uid), why))
             sql.execute("DELETE FROM awaited WHERE uid = ?", (uid,))
 
     def is_result(self, uid: str) -> bool:
@@ -80,6 +81,13 @@ class Ledger:
         self._rows("REPLACE INTO imported VALUES (?, ?)", patient_id, patient)
 
     # Work
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Held while a study is scored, and while a patient is deleted, so that neither undoes the other."""
+        with self._file.with_name("work.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     def take_due(self) -> Entry | None:
         """The attempt is counted first, so that a study that crashes the bridge is given up too."""
@@ -131,6 +139,27 @@ class Ledger:
             )
             sql.execute("REPLACE INTO results VALUES (?), (?)", (revision.report_uid, revision.picture_uid))
 
+    def delete_patient(self, patient: str, sweep: Callable[[str], object]) -> int:
+        """By pseudonym. Returns the number of studies, each of which is given to `sweep`."""
+        with self._transaction() as sql:
+            rows = sql.execute("DELETE FROM studies WHERE patient = ? RETURNING study", (patient,)).fetchall()
+            # An early revision can be this patient's, in a study that was corrected to another's.
+            gone = "study NOT IN (SELECT study FROM studies)"
+            theirs = f"{gone} OR json_extract(body, '$.patient') = ?"
+            for (body,) in sql.execute(
+                f"DELETE FROM revisions WHERE {theirs} RETURNING body", (patient,)
+            ).fetchall():
+                revision = Revision.model_validate_json(body)
+                sql.execute(
+                    "DELETE FROM results WHERE uid IN (?, ?)", (revision.report_uid, revision.picture_uid)
+                )
+            sql.execute(f"DELETE FROM awaited WHERE {gone}")
+            for table in ("imported", "first_days"):
+                sql.execute(f"DELETE FROM {table} WHERE patient = ?", (patient,))
+            for (study,) in rows:
+                sweep(study)
+        return len(rows)
+
     # Questions
 
     def revisions(self, study: str) -> list[Revision]:
@@ -175,6 +204,7 @@ class Ledger:
             with closing(sqlite3.connect(self._file, timeout=60, isolation_level=None)) as sql, sql:
                 sql.row_factory = sqlite3.Row
                 sql.execute("PRAGMA synchronous = EXTRA")  # a commit is durable only once its journal is gone
+                sql.execute("PRAGMA secure_delete = ON")
                 sql.execute("BEGIN IMMEDIATE")
                 yield sql
         except sqlite3.DatabaseError as error:

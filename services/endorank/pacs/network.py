@@ -1,19 +1,30 @@
 """DICOM associations, in the clear or over TLS."""
 
+import logging
+import socket
 import ssl
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from socketserver import BaseServer
+from typing import Any
 
-from pynetdicom import AE, Association, _config
+from pynetdicom import AE, Association, _config, evt
+from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
-from endorank.errors import InvalidInput, Unavailable
+from endorank.errors import InvalidInput, NotReady, Unavailable
 from endorank.pacs.settings import PacsSettings, Peer
+
+# In the middle of a message. pynetdicom's own timers do not cover that: it would wait forever.
+STALL_SECONDS = 60
+
+log = logging.getLogger(__name__)
 
 _config.LOG_HANDLER_LEVEL = "none"
 _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
 
 
-def tls_context(settings: PacsSettings, purpose: ssl.Purpose) -> ssl.SSLContext:
+def _tls_context(settings: PacsSettings, purpose: ssl.Purpose) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(purpose, cafile=settings.tls_ca)
         if settings.tls_cert:
@@ -26,25 +37,82 @@ def tls_context(settings: PacsSettings, purpose: ssl.Purpose) -> ssl.SSLContext:
 
 
 @contextmanager
-def associated(settings: PacsSettings, peer: Peer, *sop_classes: str) -> Iterator[Association]:
-    caller, name = AE(settings.ae_title), f"{peer.ae_title} at {peer.host}:{peer.port}"
-    caller.connection_timeout, caller.dimse_timeout, caller.network_timeout = 10, 60, None
-    for sop_class in sop_classes:
-        caller.add_requested_context(sop_class)
-    tls = (tls_context(settings, ssl.Purpose.SERVER_AUTH), peer.host) if peer.tls else None
+def listening(settings: PacsSettings, entity: AE, handlers: list[Any]) -> Iterator[None]:
+    tls = _tls_context(settings, ssl.Purpose.CLIENT_AUTH) if settings.tls_cert else None
+
+    class Connection(RequestHandler):
+        """In a thread of its own. pynetdicom shakes hands in the listener's, where one silent caller stops all."""
+
+        def handle(self) -> None:
+            self.request.settimeout(STALL_SECONDS)
+            try:
+                # A monitor that connects and leaves would hold an association's place for half a minute.
+                if self.request.recv(1, socket.MSG_PEEK):
+                    self.request = tls.wrap_socket(self.request, server_side=True) if tls else self.request
+                    return super().handle()
+            except ssl.SSLError as error:
+                log.warning("a TLS handshake with %s failed: %s", self.client_address[0], error.reason)
+            except OSError:
+                pass
+            return self.request.close()
+
     try:
-        association = caller.associate(peer.host, peer.port, ae_title=peer.ae_title, tls_args=tls)
+        server = entity.make_server(
+            (settings.host, settings.port),
+            evt_handlers=handlers,
+            server_class=ThreadedAssociationServer,
+            request_handler=Connection,
+        )
+    except OSError as error:
+        raise NotReady(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}") from None
+    server.daemon_threads = True
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    try:
+        yield
+    finally:
+        BaseServer.shutdown(server)  # its own method works only after `start_server`
+        server.server_close()
+        entity.shutdown()
+
+
+@contextmanager
+def associated(
+    settings: PacsSettings, peer: Peer, *needed: str, optional: Sequence[str] = ()
+) -> Iterator[Association]:
+    """For the SOP classes given."""
+    caller, name = AE(settings.ae_title), f"{peer.ae_title} at {peer.host}:{peer.port}"
+    caller.connection_timeout, caller.dimse_timeout, caller.network_timeout = 10, STALL_SECONDS, None
+    for sop_class in (*needed, *optional):
+        caller.add_requested_context(sop_class)
+    try:
+        association = caller.associate(
+            peer.host,
+            peer.port,
+            ae_title=peer.ae_title,
+            tls_args=(_tls_context(settings, ssl.Purpose.SERVER_AUTH), peer.host) if peer.tls else None,
+            evt_handlers=[(evt.EVT_CONN_OPEN, _limit_stalls)],
+        )
     except OSError as error:
         raise Unavailable(f"{name} cannot be reached: {error.strerror}") from None
     try:
         if association.is_rejected:
-            raise Unavailable(f"{name} refused the association; does it know {settings.ae_title}?")
-        if refused := association.rejected_contexts:
-            raise Unavailable(f"{name} does not accept {getattr(refused[0].abstract_syntax, 'name', '')}")
+            raise Unavailable(f"{name} refused {settings.ae_title}: {reason_for_refusal(association)}")
+        for context in association.rejected_contexts:
+            if (refused := context.abstract_syntax) and refused in needed:
+                raise Unavailable(f"{name} does not accept {refused.name}")
         if not association.is_established:
-            raise Unavailable(f"{name} cannot be reached")
+            raise Unavailable(f"{name} cannot be reached" + (", or TLS with it fails" if peer.tls else ""))
         yield association
     except RuntimeError:  # what pynetdicom raises on an association that has ended
         raise Unavailable(f"{name} broke off the association") from None
     finally:
         association.release()
+
+
+def reason_for_refusal(association: Association) -> str:
+    return getattr(association.acceptor.primitive, "reason_str", "")
+
+
+def _limit_stalls(event: Any) -> None:
+    """pynetdicom has no setting for it, and clears the socket's timeout once it has connected."""
+    event.assoc.dul.socket.socket.settimeout(STALL_SECONDS)

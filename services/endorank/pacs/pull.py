@@ -81,6 +81,8 @@ def _query(level: str, **keys: str) -> Dataset:
     query = Dataset()
     for keyword, value in {"QueryRetrieveLevel": level, **keys}.items():
         setattr(query, keyword, value)
+    if not "".join(keys.values()).isascii():
+        query.SpecificCharacterSet = "ISO_IR 192"
     return query
 
 

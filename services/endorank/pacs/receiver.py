@@ -1,64 +1,57 @@
 """C-STORE and C-ECHO. Success is answered only once the file and its ledger entry are durable."""
 
 import logging
-import ssl
+from contextlib import AbstractContextManager
 from typing import cast
 
 from pynetdicom import AE, _config, dimse_messages, evt
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
-from endorank.errors import InvalidInput, NotReady, Unavailable
+from endorank.errors import InvalidInput, Unavailable
 from endorank.media.dicom import READABLE_SYNTAXES
 from endorank.media.header import OTHER_CLASS, OUR_RESULT, PICTURE_CLASSES, header_of, read_tags
 from endorank.pacs.ledger import Ledger
-from endorank.pacs.network import tls_context
+from endorank.pacs.network import listening, reason_for_refusal
 from endorank.pacs.settings import PacsSettings
 from endorank.pacs.spool import Incoming, Spool
 
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
+MAX_ASSOCIATIONS = 32
+IDLE_SECONDS = 900  # between images: an endoscope may hold one association for a whole examination
 
 log = logging.getLogger(__name__)
 
 
 class Receiver:
-    """Listens from the moment it is made. One to a process, since pynetdicom's settings are global."""
+    """One to a process, since pynetdicom's settings are global."""
 
     def __init__(self, settings: PacsSettings, ledger: Ledger, spool: Spool) -> None:
         self._settings, self._ledger, self._spool = settings, ledger, spool
+
+    def listening(self) -> AbstractContextManager[None]:
+        settings = self._settings
         if not settings.callers:  # to pynetdicom, an empty list means anyone
             raise InvalidInput("no one may send: set allowed_ae_titles, source or destination")
-        if (
-            settings.tls_ca
-            and not settings.tls_cert
-            and not any(peer and peer.tls for peer in (settings.source, settings.destination))
-        ):
+        calls_with_tls = any(peer and peer.tls for peer in (settings.source, settings.destination))
+        if settings.tls_ca and not settings.tls_cert and not calls_with_tls:
             raise InvalidInput("listening with TLS needs tls_cert and tls_key")
         _config.UNRESTRICTED_STORAGE_SERVICE = _config.STORE_RECV_CHUNKED_DATASET = True
         # Its own temporary file lies outside our folder, and drops the connection when the disk is full.
         vars(dimse_messages)["NamedTemporaryFile"] = lambda **_: Incoming(
-            spool.incoming, settings.min_free_megabytes * 10**6
+            self._spool.incoming, settings.min_free_megabytes * 10**6
         )
-        self._entity = AE(settings.ae_title)
-        self._entity.require_calling_aet, self._entity.require_called_aet = settings.callers, True
-        self._entity.maximum_pdu_size = 2**17
-        self._entity.add_supported_context(Verification)
-        try:
-            self._entity.start_server(
-                (settings.host, settings.port),
-                block=False,
-                ssl_context=tls_context(settings, ssl.Purpose.CLIENT_AUTH) if settings.tls_cert else None,
-                evt_handlers=[
-                    (evt.EVT_REQUESTED, _prefer_readable),
-                    (evt.EVT_C_STORE, self._store),
-                    (evt.EVT_REJECTED, _log_refusal),
-                ],
-            )
-        except OSError as error:
-            raise NotReady(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}") from None
-
-    def close(self) -> None:
-        self._entity.shutdown()
+        entity = AE(settings.ae_title)
+        entity.require_calling_aet, entity.require_called_aet = settings.callers, True
+        entity.maximum_associations, entity.network_timeout = MAX_ASSOCIATIONS, IDLE_SECONDS
+        entity.maximum_pdu_size = 2**17
+        entity.add_supported_context(Verification)
+        handlers = [
+            (evt.EVT_REQUESTED, _prefer_readable),
+            (evt.EVT_C_STORE, self._store),
+            (evt.EVT_REJECTED, _log_refusal),
+        ]
+        return listening(settings, entity, handlers)
 
     def _store(self, event: evt.Event) -> int:
         request = cast(C_STORE, event.request)
@@ -102,4 +95,4 @@ def _prefer_readable(event: evt.Event) -> None:
 def _log_refusal(event: evt.Event) -> None:
     request = event.assoc.requestor.primitive
     titles = (getattr(request, name, "") for name in ("calling_ae_title", "called_ae_title"))
-    log.warning("an association from %s to %s was refused", *titles)
+    log.warning("an association from %s to %s was refused: %s", *titles, reason_for_refusal(event.assoc))

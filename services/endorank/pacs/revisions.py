@@ -41,7 +41,7 @@ class Reviser:
         self, entry: Entry, settings: PacsSettings, ledger: Ledger, spool: Spool, client: Client
     ) -> None:
         self._entry, self._settings, self._ledger, self._client = entry, settings, ledger, client
-        self._service_masks = client.masks()  # it cannot apply them to a frame that is already cropped
+        self._service_masks = client.masks()
         self._last = next(reversed(ledger.revisions(entry.study)), None)
         self._instances = {one.header.uid: one for one in self._last.instances} if self._last else {}
         self._spooled: dict[str, Source] = {}
@@ -132,7 +132,7 @@ class Reviser:
         }
 
     def _masks(self, header: Header) -> tuple[Mask, ...]:
-        return tuple(dict.fromkeys([*self._service_masks, *self._settings.masks_for(header.device)]))
+        return self._settings.masks_for(header.device, self._service_masks)
 
     def _captures(self, headers: list[Header]) -> Iterator[Capture]:
         timeline, indices = Timeline(), count()

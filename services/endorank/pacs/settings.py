@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import yaml
 from pydantic import ConfigDict, Field, FilePath, StringConstraints, field_validator, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
@@ -13,6 +12,8 @@ from endorank.frames.masks import Mask
 from endorank.media.header import Device
 from endorank.settings import Settings
 from endorank.values import Value
+from endorank.web.links import pages_url, study_path
+from endorank.yaml_files import read_yaml
 
 _PREFIX = "ENDORANK_PACS_"
 _FILE_VARIABLE = _PREFIX + "CONFIG"
@@ -80,8 +81,8 @@ class PacsSettings(BaseSettings):
             if name.startswith(_PREFIX) and name != _FILE_VARIABLE and field not in cls.model_fields:
                 raise InvalidInput(f"{name}: there is no such setting")
         named = file or os.environ.get(_FILE_VARIABLE)
-        values = _read(Path(named)) if named else {}
-        if unknown := [str(key) for key in values if key not in cls.model_fields]:
+        values = read_yaml(Path(named), example="port: 11112") if named else {}
+        if unknown := [key for key in values if key not in cls.model_fields]:
             raise InvalidInput(f"{named}: there is no such setting: {', '.join(unknown)}")
         return cls(**values)
 
@@ -100,34 +101,12 @@ class PacsSettings(BaseSettings):
     def callers(self) -> list[str]:
         return [*self.allowed_ae_titles, *(peer.ae_title for peer in (self.source, self.destination) if peer)]
 
-    def masks_for(self, device: Device) -> tuple[Mask, ...]:
-        """With ENDORANK_MASKS, since a server cannot apply those to a frame that is already cropped."""
+    def masks_for(self, device: Device, of_service: tuple[Mask, ...] = ()) -> tuple[Mask, ...]:
+        """With the service's and ENDORANK_MASKS, which no server can apply to a frame that is already cropped."""
         own = (mask for entry in self.devices if entry.matches(device) for mask in entry.masks)
-        return *Settings().masks, *own
+        return tuple(dict.fromkeys([*of_service, *Settings().masks, *own]))
 
     def link(self, study_id: str) -> str:
-        """A study id of the bridge needs no quoting."""
-        shared = Settings()
-        base = self.web_url or shared.web_url or f"http://127.0.0.1:{shared.web_port}"
-        return f"{base.rstrip('/')}/studies/{study_id}"
-
-
-class _Loader(yaml.SafeLoader):
-    """A second `devices` or `masks` would silently replace the first."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        names = [key.value for key, _ in node.value]
-        for position, (key, _) in enumerate(node.value):
-            if key.value in names[:position]:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
-
-
-def _read(file: Path) -> dict[str, Any]:
-    try:
-        values = yaml.load(file.read_bytes(), _Loader) or {}
-    except (yaml.YAMLError, ValueError) as error:
-        raise InvalidInput(f"{file} is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(values, dict):
-        raise InvalidInput(f"{file} must hold settings, such as `port: 11112`")
-    return values
+        return pages_url(Settings(web_url=self.web_url) if self.web_url else Settings()) + study_path(
+            study_id
+        )

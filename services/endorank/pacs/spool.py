@@ -10,6 +10,7 @@ from errno import ENOSPC
 from pathlib import Path
 
 from endorank.errors import InvalidInput
+from endorank.store.objects import sync_entries
 
 LAYOUT = "v1"
 
@@ -62,13 +63,8 @@ class Spool:
     def add(self, study: str, uid: str, file: Path) -> None:
         """Durably. A file with the same UID is replaced."""
         (folder := self._root / study).mkdir(mode=0o700, exist_ok=True)
-        file.replace(folder / hashlib.sha256(uid.encode(errors="replace")).hexdigest())
-        for changed in (folder, self._root, self._root.parent):
-            descriptor = os.open(changed, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        spooled = file.replace(folder / hashlib.sha256(uid.encode(errors="replace")).hexdigest())
+        sync_entries(spooled, folder, self._root)
 
     def files(self, study: str) -> list[Path]:
         return sorted((self._root / study).glob("*"))

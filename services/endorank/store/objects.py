@@ -61,8 +61,13 @@ def write_durably(path: Path, data: bytes) -> None:
         Path(partial).replace(path)
     finally:
         Path(partial).unlink(missing_ok=True)
-    for entry in (path, *new_folders):
-        descriptor = os.open(entry.parent, os.O_RDONLY)
+    sync_entries(path, *new_folders)
+
+
+def sync_entries(*paths: Path) -> None:
+    """A new name is durable only once the folder that lists it has been synced."""
+    for path in paths:
+        descriptor = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
