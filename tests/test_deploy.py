@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import re
 import ssl
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from endorank.cluster.start import ANY_CLUSTER
+from endorank.cluster.start import ANY_CLUSTER, PRIVATE_CLUSTER
 from endorank.experiments.sweep import Grid, read_grid_file
 from endorank.settings import Settings
 from support.pictures import real_data
@@ -162,6 +163,15 @@ def test_ray_parses_the_serve_configuration_and_each_deployment_has_nodes():
     assert {
         name for one in application.deployments for name in one.ray_actor_options.resources
     } == offered - {"training"}
+
+
+def test_ray_still_reads_each_variable_that_we_set():
+    """Most are undocumented, and Ray ignores a name that it does not know."""
+    ray = Path(importlib.util.find_spec("ray").origin).parent
+    code = b"".join(file.read_bytes() for file in [*ray.rglob("*.py"), ray / "_raylet.so"])
+    for name in (name for name in ANY_CLUSTER | PRIVATE_CLUSTER if name.startswith("RAY_")):
+        # The C++ core's settings are in lower case, and get their prefix as it runs.
+        assert (f'"{name}"' if name.isupper() else name.removeprefix("RAY_")).encode() in code, name
 
 
 def test_compose_accepts_its_file(monkeypatch):

@@ -100,11 +100,11 @@ def prepare_service(settings: "Settings", model: "Model | None") -> None:
     from endorank.store.database import Database
     from endorank.store.objects import open_objects
 
-    database, models = Database(settings), ModelStore(open_objects(settings))
-    Users(database).add_first_admin(settings.private_home() / settings.admin_token_file.name)
-    if model and not push_at_start(database, models.put(model), FIRST_ADMIN.name):
-        note(f"Serving model {served(database)}, which was promoted after model {model.id}.")
-    database.close()
+    with closing(Database(settings)) as database:
+        Users(database).add_first_admin(settings.private_home() / settings.admin_token_file.name)
+        models = ModelStore(open_objects(settings))
+        if model and not push_at_start(database, models.put(model), FIRST_ADMIN.name):
+            note(f"Serving model {served(database)}, which was promoted after model {model.id}.")
 
 
 @contextmanager

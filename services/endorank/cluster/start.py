@@ -28,7 +28,7 @@ ANY_CLUSTER = {
     "RAY_worker_niceness": "0",  # Ray's default puts scoring behind everything else on the machine
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # scoring shares a lone GPU with training
 }
-_PRIVATE_CLUSTER = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token", "RAY_DEDUP_LOGS": "0"}
+PRIVATE_CLUSTER = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token", "RAY_DEDUP_LOGS": "0"}
 
 
 @contextmanager
@@ -50,8 +50,9 @@ def ray_cluster(settings: Settings, address: str | None = None, *, show_logs: bo
 
 
 def _start_private(stack: ExitStack, settings: Settings, show_logs: bool) -> None:
-    os.environ.update(_PRIVATE_CLUSTER, ENDORANK_HOME=str(settings.home))
+    os.environ.update(PRIVATE_CLUSTER, ENDORANK_HOME=str(settings.home))
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # set it yourself to read the metrics
+    os.environ.setdefault("PYTHONWARNINGS", "ignore::DeprecationWarning")  # Serve warns about its own calls
     import ray
 
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True))

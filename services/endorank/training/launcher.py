@@ -64,13 +64,10 @@ def launch(job_id: str, settings: Settings) -> str:
 
 def _scaling(settings: Settings) -> ray.train.ScalingConfig:
     """Unless told otherwise, the workers divide one machine's processors, and take a GPU each if there are any."""
-    workers, node = (
-        settings.training_workers,
-        max((n["Resources"] for n in ray.nodes()), key=lambda r: r.get("CPU", 0)),
-    )
-    share = {
-        "CPU": node.get("CPU", 1) / workers if node.get("CPU", 1) < workers else node.get("CPU", 1) // workers
-    }
+    workers = settings.training_workers
+    node = max((one["Resources"] for one in ray.nodes()), key=lambda resources: resources.get("CPU", 0))
+    cpus = node.get("CPU", 1)
+    share = {"CPU": cpus // workers or cpus / workers}
     resources = settings.training_resources or share | ({"GPU": 1} if node.get("GPU") else {})
     return ray.train.ScalingConfig(
         num_workers=workers, resources_per_worker=resources, use_gpu="GPU" in resources
