@@ -67,9 +67,8 @@ def is_secure(settings: Settings) -> bool:
 
 def refusal(request: Request, status: int, message: str, objection: str | None = None) -> Response:
     if request.scope["path"].startswith("/api/"):
-        return JSONResponse(
-            {"error": sentence(message), "objection": objection and sentence(objection)}, status
-        )
+        texts = {"error": message, "objection": objection}
+        return JSONResponse({name: sentence(text) for name, text in texts.items() if text}, status)
     if status == 401:
         path, query = request.scope["raw_path"], request.scope["query_string"]
         return RedirectResponse(with_query("/sign-in", next=path + b"?" + query if query else path), 303)
