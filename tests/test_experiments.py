@@ -24,21 +24,8 @@ def rows_of(text):
 
 
 def test_simulate_writes_each_round_and_the_last_model(drawn_data, tmp_path):
-    endorank(
-        "simulate",
-        drawn_data,
-        "--strategy",
-        "trace",
-        "--r",
-        25,
-        "--s",
-        12.5,
-        "--K",
-        2,
-        "--out",
-        tmp_path,
-        *TINY_OPTIONS,
-    )
+    plan = ["--strategy=trace", "--r=25", "--s=12.5", "--K=2"]
+    endorank("simulate", drawn_data, *plan, "--out", tmp_path, *TINY_OPTIONS)
     rounds = rows_of((tmp_path / "rounds.csv").read_text())
     assert [int(row["comparisons"]) for row in rounds] == [24, 36, 48]
     assert float(rounds[-1]["overall"]) > 0.85
@@ -64,20 +51,9 @@ def test_no_model_is_trained_twice(drawn_data, tmp_path):
 def test_a_killed_sweep_resumes_from_minio_and_reports(drawn_data, minio, tmp_path):
     bucket = minio.new_bucket()
     (config := tmp_path / "sweep.yaml").write_text(
-        f"r: 20\nK: [1, 2]\nstrategy: random,trace\nset: {TINY_CHANGES}"
+        f"r: 20\nK: [1, 2]\nstrategy: random,trace\nset: {TINY_CHANGES}\nout: s3://{bucket['s3_bucket']}"
     )
-    arguments = [
-        "sweep",
-        drawn_data,
-        "--config",
-        config,
-        "--s",
-        "10",
-        "--seeds",
-        "1",
-        "--out",
-        f"s3://{bucket['s3_bucket']}",
-    ]
+    arguments = ["sweep", drawn_data, "--config", config, "--s=10", "--seeds=1"]
     objects, server = open_objects(Settings(**bucket)), bucket | {"s3_bucket": "service"}
 
     first = psutil.Popen([ENDORANK, *arguments], env=environment(**server), stdout=subprocess.PIPE, text=True)
@@ -103,6 +79,7 @@ def test_a_killed_sweep_resumes_from_minio_and_reports(drawn_data, minio, tmp_pa
         ("r: [10, 50]\ns: 10\nK: 6", "r + sK is 110%"),
         ("stratgy: trace", "stratgy: there is no such setting"),
         ("set: {epoch: 1}", "epoch:"),
+        ("set: {r: 10}", "r is what the sweep varies"),
         ("r: [", "not valid YAML"),
     ],
 )

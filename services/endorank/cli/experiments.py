@@ -1,7 +1,8 @@
 """endorank simulate, and endorank sweep."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
@@ -23,6 +24,7 @@ from endorank.cli.options import (
 from endorank.cli.train import prepare
 
 if TYPE_CHECKING:
+    from endorank.experiments.sweep import Grid
     from endorank.settings import Settings
 
 app = Typer()
@@ -68,9 +70,7 @@ def simulate(
     trial, results = Trial(prepare(data, settings, fold, plain_images), fold, plan, noise or 0.0), []
     for result, model in trial.run(settings):
         results.append(result)
-        note(
-            f"Round {result.round}: {result.comparisons} comparisons, overall accuracy {result.test.overall:.3f}"
-        )
+        note(trial.describe(result))
         model.write(out / "model")
         (out / "rounds.csv").write_text(rounds_csv((trial, one) for one in results), newline="")
     table(
@@ -86,7 +86,9 @@ def simulate(
 @app.command()
 def sweep(
     data: Data,
-    out: Annotated[str, Option(metavar="DIR", help="A folder, or s3://BUCKET on the configured server.")],
+    out: Annotated[
+        str | None, Option(metavar="DIR", help="A folder, or s3://BUCKET on the configured server.")
+    ] = None,
     r: Values = None,
     s: Values = None,
     k: Annotated[str | None, Option("--K", "--k", metavar="A,B,...")] = None,
@@ -115,22 +117,24 @@ def sweep(
     from endorank.experiments.sweep import Grid, read_grid_file, seconds_for, work_left
     from endorank.store.objects import Folder, open_objects
 
-    given = {
-        "r": r,
-        "s": s,
-        "k": k,
-        "strategy": strategy,
-        "seeds": seeds,
-        "fold": fold,
+    axes = {"r": r, "s": s, "k": k, "strategy": strategy, "seeds": seeds, "fold": fold}
+    others = {
         "noise": noise,
         "target": target,
+        "plain_images": plain_images or None,
+        "preset": preset,
+        "out": out,
     }
-    given |= {"plain_images": plain_images or None, "preset": preset}
-    grid = Grid.model_validate(
-        (read_grid_file(config) if config else {}) | {n: v for n, v in given.items() if v is not None}
-    )
+    given = {name: value for name, value in (axes | others).items() if value is not None}
+    fields = (read_grid_file(config) if config else {}) | given
+    if not (out := str(fields.pop("out", None) or "")):
+        fail("name a folder for the results with --out")
+    grid = Grid.model_validate(fields)
     grid = grid.model_copy(update={"changes": grid.changes | changes_of(changes)})
+    if overruled := sorted(grid.changes.keys() & {*axes, "seed"}):
+        fail(f"{overruled[0]} is what the sweep varies, so give it outside `set`")
     grid.plans()  # refuses a wrong one before any work
+    note(_spelt_out(grid))
     settings = _work_settings(out)
     objects, folds = open_objects(settings), grid.fold or held_out_folds(list_entries(data))
     trials = grid.trials({each: prepare(data, settings, each, grid.plain_images) for each in folds})
@@ -147,7 +151,7 @@ def sweep(
         with ray_cluster(settings, cluster):
             from endorank.experiments.launcher import run_trials
 
-            run_trials(trials, settings, _note_round)
+            run_trials(trials, settings, note)
 
     findings, destination = gather(trials, objects), objects if settings.s3_url else Folder(Path(out))
     destination.put(
@@ -157,14 +161,11 @@ def sweep(
     say(f"{conclusion(grid, findings)}\nWrote report.html and results.csv to {out}")
 
 
-def _note_round(result: dict[str, Any]) -> None:
-    arm = "{strategy}, r = {r:g}, s = {s:g}" if result["round"] else "r = {r:g}"
-    fold = "" if result["fold"] is None else ", fold {fold}"
-    note(
-        (
-            arm + fold + ", seed {seed}, round {round}: {comparisons} comparisons, overall {overall:.3f}"
-        ).format(**result)
-    )
+def _spelt_out(grid: "Grid") -> str:
+    """So that 2,5 is seen to be two values, by one who meant 2.5."""
+    axes: dict[str, Sequence[float]] = {"r": grid.r, "s": grid.s, "K": grid.k}
+    values = (f"{name} = " + " and ".join(f"{value:g}" for value in axis) for name, axis in axes.items())
+    return f"Sweeping {'; '.join(values)}; strategy {' and '.join(grid.strategy)}; seeds: {grid.seeds}."
 
 
 def _work_settings(out: str) -> "Settings":

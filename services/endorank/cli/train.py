@@ -108,6 +108,8 @@ def prepare(data: Path, settings: "Settings", fold: int | None, plain: bool) -> 
     note(
         "Frames: " + ", ".join(f"{len(samples)} {split}" for split, samples in dataset.samples.items()) + "."
     )
+    if all(sample.group.startswith("frame ") for samples in dataset.samples.values() for sample in samples):
+        note("No patient_id is given, so one patient's frames may be in two splits, and figures optimistic.")
     for reason, count in dataset.left_out.items():
         hint = " If these are not endoscopy images, use --plain-images." if reason == "not assessable" else ""
         note(f"Left out {count}: {reason}.{hint}")

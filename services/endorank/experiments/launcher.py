@@ -15,7 +15,7 @@ from endorank.experiments.trial import Trial
 from endorank.settings import Settings
 from endorank.store.objects import open_objects
 
-OnRound = Callable[[dict[str, Any]], None]
+OnRound = Callable[[str], None]  # is given a line about each round that is finished
 
 
 def run_trials(trials: Sequence[Trial], settings: Settings, on_round: OnRound) -> None:
@@ -36,7 +36,7 @@ class _Reporter(tune.Callback):
     def on_trial_result(
         self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
     ) -> None:
-        self._on_round(result["config"] | result)
+        self._on_round(result["line"])
 
 
 def _tune(trials: Sequence[Trial], settings: Settings, on_round: OnRound) -> list[Exception]:
@@ -67,17 +67,7 @@ def _tune(trials: Sequence[Trial], settings: Settings, on_round: OnRound) -> lis
 
 def _run(config: dict[str, int], trials: Sequence[Trial], shared: dict[str, Any]) -> None:
     trial, settings = trials[config["trial"]], Settings(**shared)
-    plan, known = trial.plan, trial.rounds_done(open_objects(settings))
-    place = {
-        "r": plan.r,
-        "s": plan.s,
-        "strategy": str(plan.selection.strategy),
-        "seed": plan.seed,
-        "fold": trial.fold,
-    }
+    known = trial.rounds_done(open_objects(settings))
     for result, _ in trial.run(settings):
         if result.round >= known:
-            tune.report(
-                place
-                | {"round": result.round, "comparisons": result.comparisons, "overall": result.test.overall}
-            )
+            tune.report({"line": trial.describe(result)})

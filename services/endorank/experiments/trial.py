@@ -44,6 +44,18 @@ class Trial:
             for number in range(self.plan.k + 1)
         ]
 
+    def describe(self, result: RoundResult) -> str:
+        plan, fold = self.plan, "" if self.fold is None else f", fold {self.fold}"
+        arm = (
+            f"{plan.selection.strategy}, r = {plan.r:g}, s = {plan.s:g}"
+            if result.round
+            else f"r = {plan.r:g}"
+        )
+        return (
+            f"{arm}{fold}, seed {plan.seed}, round {result.round}: "
+            f"{result.comparisons} comparisons, overall accuracy {result.test.overall:.3f}"
+        )
+
     def _name(self, number: int) -> str:
         """K is no part of it, so a smaller K is a prefix of a larger one; nor is what round 0 does not use."""
         plan = self.plan.model_dump_json(exclude={"k"} if number else {"k", "s", "selection"})
