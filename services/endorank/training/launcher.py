@@ -12,8 +12,7 @@ import ray
 import ray.train
 import ray.train.collective
 from ray.train.backend import Backend, BackendConfig
-from ray.train.v2.api.config import FailureConfig
-from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer  # has no shorter path
 
 from endorank.errors import EndorankError, NotReady, Unavailable
 from endorank.settings import Settings, address, is_loopback
@@ -39,7 +38,7 @@ def launch(job_id: str, settings: Settings) -> str:
             run_config=ray.train.RunConfig(
                 name=uuid.uuid4().hex,  # a name used before would resume that run
                 storage_path=scratch,
-                failure_config=FailureConfig(
+                failure_config=ray.train.FailureConfig(  # type: ignore[call-arg]  # typed as its older self
                     max_failures=RESTARTS, controller_failure_limit=settings.training_placement_retries
                 ),
             ),
