@@ -11,7 +11,7 @@ def seconds(work):
 
 
 def spread(values):
-    return f"{median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
+    return f"{median(values):.5g} ({min(values):.5g} to {max(values):.5g})"
 
 
 def ratio(ours, theirs):

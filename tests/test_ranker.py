@@ -134,6 +134,7 @@ def test_a_damaged_or_later_model_is_refused(model, tmp_path):
 
 
 def test_a_cpu_without_bfloat16_scores_in_float32(model, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     ranker = unpack(model)
     with torch.inference_mode():

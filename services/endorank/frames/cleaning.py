@@ -71,6 +71,11 @@ def stored_pixels(png: bytes) -> Pixels:
     return np.asarray(Image.open(io.BytesIO(png), formats=["PNG"]))
 
 
+def squared(pixels: Pixels, side: int) -> Pixels:
+    """As a model sees a frame. Doing it twice changes nothing, so callers can do it in their own threads."""
+    return np.asarray(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA))
+
+
 def _shrink(pixels: Pixels) -> Pixels:
     height, width, _ = pixels.shape
     scale = MAX_SIDE / max(height, width)

@@ -35,7 +35,7 @@ class Dinov2(nn.Module):
             new_dropout(network.dropout) for _ in range(3)
         )
         self.vit.requires_grad_(False)
-        self.vit.blocks[network.depth - network.trained_blocks :].requires_grad_(True)
+        self.vit.blocks[max(network.depth - network.trained_blocks, 0) :].requires_grad_(True)
         self.vit.norm.requires_grad_(True)
 
     def load_pretrained(self, weights: Weights) -> None:
@@ -44,15 +44,27 @@ class Dinov2(nn.Module):
             {name: weights[name] for name in self.vit.state_dict()} | {"pos_embed": positions}
         )
 
-    def low_precision_layers(self) -> list[nn.Module]:
-        early = [layer for layer in self.vit.blocks[:-1].modules() if isinstance(layer, nn.Linear)]
-        return [self.vit.patch_embed, *early, self.vit.blocks[-1].attn.qkv]
+    def layers_from_last(self) -> list[nn.Module]:
+        return [nn.Sequential(self.vit.blocks[-1], self.vit.norm), *reversed(self.vit.blocks[:-1])]
+
+    def round_for_scoring(self, dtype: torch.dtype) -> None:
+        """The trunk only. Each of its layer scales goes into the weights before it, to save a pass."""
+        *early, last = self.vit.blocks
+        for block in early:
+            for linear, scale in ((block.attn.proj, block.ls1.gamma), (block.mlp.fc2, block.ls2.gamma)):
+                linear.weight *= scale[:, None]
+                linear.bias *= scale
+            block.ls1 = block.ls2 = nn.Identity()
+        for layer in (self.vit.patch_embed, *early, last.norm1, last.attn.qkv):
+            layer.to(dtype)
+        for embedding in (self.vit.pos_embed, self.vit.cls_token):
+            embedding.data = embedding.to(dtype)
 
     def trunk(self, images: Tensor, patch_share: float) -> list[Tensor]:
         """[B, 3, side, side] to the class token [B, width], and the last block's attention from it:
         logits [B, heads, 1, tokens] and values [B, heads, tokens, width / heads].
         """
-        patches = self.vit.patch_embed(images) + self.vit.pos_embed[:, 1:]
+        patches = self.vit.patch_embed(images.to(self.vit.pos_embed.dtype)) + self.vit.pos_embed[:, 1:]
         if patch_share < 1:
             order = torch.rand(patches.shape[:2], device=patches.device).argsort(dim=1)
             patches = patches.take_along_dim(order[:, : round(patch_share * order.shape[1]), None], dim=1)
@@ -105,11 +117,16 @@ class DenseNet(nn.Module):
     def load_pretrained(self, weights: Weights) -> None:
         self.cnn.load_state_dict({name: weights[name] for name in self.cnn.state_dict()})
 
-    def low_precision_layers(self) -> list[nn.Module]:
-        return []  # its weights are small beside what they are applied to
+    def layers_from_last(self) -> list[nn.Module]:
+        return [self.cnn]
+
+    def round_for_scoring(self, dtype: torch.dtype) -> None:
+        for layer in self.cnn.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.to(dtype)
 
     def trunk(self, images: Tensor, patch_share: float) -> list[Tensor]:
-        return [images]
+        return [images.to(self.cnn.features.conv0.weight.dtype)]
 
     def stochastic(self, state: list[Tensor], passes: int) -> Tensor:
         return self.cnn(

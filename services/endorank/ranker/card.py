@@ -17,7 +17,7 @@ DENSENET_DEPTHS = (121, 161, 169, 201)
 class Network(Value):
     backbone: Literal["dinov2", "densenet"] = "dinov2"
     depth: int = Field(DINOV2_BLOCKS, ge=1)  # DINOv2's blocks, or DenseNet's layers
-    trained_blocks: int = Field(4, ge=0)  # DINOv2's last ones; all of DenseNet is trained
+    trained_blocks: int = Field(8, ge=0)  # DINOv2's last ones, if it has as many; DenseNet is all trained
     dropout: float = Field(0.1, ge=0, lt=1)
     patch_dropout: float = Field(0.9, ge=0, lt=1)  # in scoring, from DINOv2's last attention
     passes: int = Field(30, ge=2)  # T
@@ -27,8 +27,8 @@ class Network(Value):
     def _exists(self) -> Self:
         if self.backbone == "densenet" and self.depth not in DENSENET_DEPTHS:
             raise ValueError(f"DenseNet's depth is one of {DENSENET_DEPTHS}")
-        if self.backbone == "dinov2" and not self.trained_blocks <= self.depth <= DINOV2_BLOCKS:
-            raise ValueError(f"DINOv2 needs trained blocks <= depth <= {DINOV2_BLOCKS}")
+        if self.backbone == "dinov2" and self.depth > DINOV2_BLOCKS:
+            raise ValueError(f"DINOv2's depth is at most {DINOV2_BLOCKS}")
         if self.backbone == "dinov2" and self.side % DINOV2_PATCH:
             raise ValueError(f"DINOv2 needs a side that is a multiple of {DINOV2_PATCH}")
         return self

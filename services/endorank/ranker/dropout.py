@@ -14,6 +14,7 @@ class SeededDropout(nn.Module):
         super().__init__()
         self.rate, self.passes, self.seed = rate, passes, seed
         self._packed: Tensor | None = None  # a bit per unit: DenseNet's masks have 550 million
+        self._unpacked: Tensor | None = None
 
     def forward(self, x: Tensor) -> Tensor:
         if self.training:
@@ -23,6 +24,14 @@ class SeededDropout(nn.Module):
         return (rows * self._masks(rows[0])).flatten(0, 1).movedim(-1, 1)
 
     def _masks(self, like: Tensor) -> Tensor:
+        if not like.is_cuda:
+            return self._unpack(like)
+        # A GPU has the memory to keep them, and would spend half its time on unpacking.
+        if self._unpacked is None or self._unpacked.dtype != like.dtype:
+            self._unpacked = self._unpack(like)
+        return self._unpacked
+
+    def _unpack(self, like: Tensor) -> Tensor:
         if self._packed is None or self._packed.device != like.device:
             # NumPy promises that a bit generator's raw stream never changes; torch's differs by device.
             raw = np.random.PCG64(self.seed).random_raw(math.ceil(like.numel() / 4))

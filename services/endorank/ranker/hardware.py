@@ -11,17 +11,21 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def best_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware multiplies it natively; emulated, it is slower than float32."""
+def scoring_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()  # torch has no public way to ask
-    return torch.bfloat16 if native else torch.float32
+        return torch.float16  # as fast as bfloat16 and eight times as fine; only gradients need more range
+    return torch.bfloat16 if _has_bfloat16(device) else torch.float32
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=best_dtype(device) == torch.bfloat16)
+    return torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device))
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Natively, that is: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()  # torch has no public way to ask
 
 
 def keep_freed_memory() -> None:

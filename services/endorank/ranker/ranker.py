@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from endorank.frames.cleaning import squared
 from endorank.frames.decoding import Pixels
 from endorank.ranker.backbones import DenseNet, Dinov2
 from endorank.ranker.card import Card
@@ -34,15 +34,10 @@ class Ranker(nn.Module):
 
     def inputs(self, frames: Sequence[Pixels]) -> Tensor:
         """All that a model adds to cleaning: resize and normalise, to [B, 3, side, side]."""
-        side, preprocessing = self.card.network.side, self.card.preprocessing
-        resized = np.stack(
-            [cv2.resize(frame, (side, side), interpolation=cv2.INTER_AREA) for frame in frames]
-        )
-        images = torch.from_numpy(resized).to(self.centres.device).permute(0, 3, 1, 2) / 255
-        mean, std = (
-            images.new_tensor(values)[:, None, None] for values in (preprocessing.mean, preprocessing.std)
-        )
-        return (images - mean) / std
+        side, preprocessing, device = self.card.network.side, self.card.preprocessing, self.centres.device
+        resized = torch.from_numpy(np.stack([squared(frame, side) for frame in frames])).to(device)
+        mean, std = 255 * torch.tensor([preprocessing.mean, preprocessing.std]).to(device, non_blocking=True)
+        return ((resized - mean) / std).permute(0, 3, 1, 2)
 
     def forward(self, images: Tensor, patch_share: float = 1.0) -> Tensor:
         """Training: one pass with fresh masks, to [B]."""

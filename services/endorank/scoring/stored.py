@@ -7,6 +7,7 @@ import safetensors.numpy
 
 from endorank.batches import batched, in_threads
 from endorank.errors import NotFound
+from endorank.frames.cleaning import squared
 from endorank.ranker.model import ModelStore
 from endorank.scoring.scores import Scores, Scoring
 from endorank.store.frames import FrameStore
@@ -23,8 +24,11 @@ class StoredScores:
         self._frames, self._models = FrameStore(objects), ModelStore(objects)
 
     def fresh(self, model_id: str, keys: Iterable[str]) -> Scores:
+        side = self._models.card(model_id).network.side
+
         def score(some: list[str]) -> Scores:
-            return self._scoring(model_id, [self._frames.pixels(key) for key in some], live=False)
+            squares = [squared(self._frames.pixels(key), side) for key in some]
+            return self._scoring(model_id, squares, live=False)
 
         return Scores.join(in_threads(score, batched(keys, FRAMES_PER_CALL)))
 

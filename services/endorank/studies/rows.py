@@ -1,34 +1,44 @@
 """From captures to the rows of a curve, with or without a server."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from endorank.batches import batched, in_threads
 from endorank.errors import InvalidInput, NotFound
-from endorank.frames.cleaning import Frame
+from endorank.frames.cleaning import Frame, squared
 from endorank.frames.decoding import Pixels
 from endorank.scoring.scores import Scores
 from endorank.studies.study import Capture, FrameResult
 
+if TYPE_CHECKING:
+    from endorank.scoring.scorer import Scorer
+
 FRAMES_PER_CALL = 8
 
-Cleaned = tuple[FrameResult, Frame | None]
+
+class Cleaned(NamedTuple):
+    """A bad picture has only its row, with an error."""
+
+    row: FrameResult  # yet to be scored
+    frame: Frame | None = None
+    square: Pixels | None = None  # at the model's size
 
 
-def cleaned(capture: Capture, clean: Callable[[Capture], Frame]) -> Cleaned:
-    """The capture's row, yet to be scored, and its frame. A bad picture gets an error and no frame."""
+def cleaned(capture: Capture, clean: Callable[[Capture], Frame], side: int) -> Cleaned:
     place = capture.model_dump(include={"index", "time_seconds", "segment"})
     try:
         frame = clean(capture)
     except (InvalidInput, NotFound) as error:
-        return FrameResult(**place, error=str(error)), None
-    return FrameResult(**place, key=frame.key, flaw=frame.flaw, assessable=frame.flaw is None), frame
+        return Cleaned(FrameResult(**place, error=str(error)))
+    row = FrameResult(**place, key=frame.key, flaw=frame.flaw, assessable=frame.flaw is None)
+    return Cleaned(row, frame, squared(frame.pixels, side))
 
 
 def scored(batch: Sequence[Cleaned], score: Callable[[list[Pixels]], Scores]) -> list[FrameResult]:
-    pixels = [frame.pixels for _, frame in batch if frame]
-    return with_scores([row for row, _ in batch], score(pixels)) if pixels else [row for row, _ in batch]
+    rows, squares = [one.row for one in batch], [one.square for one in batch if one.square is not None]
+    return with_scores(rows, score(squares)) if squares else rows
 
 
 def with_scores(rows: Iterable[FrameResult], scores: Scores) -> list[FrameResult]:
@@ -45,8 +55,10 @@ def with_scores(rows: Iterable[FrameResult], scores: Scores) -> list[FrameResult
 
 
 def score_captures(
-    captures: Iterable[Capture], clean: Callable[[Capture], Frame], score: Callable[[list[Pixels]], Scores]
+    captures: Iterable[Capture], clean: Callable[[Capture], Frame], scorer: "Scorer"
 ) -> Iterator[FrameResult]:
     """With no server and no store. Cleaning runs a few frames ahead of the model."""
-    for batch in batched(in_threads(lambda capture: cleaned(capture, clean), captures), FRAMES_PER_CALL):
-        yield from scored(batch, score)
+    for batch in batched(
+        in_threads(lambda capture: cleaned(capture, clean, scorer.side), captures), scorer.frames_per_batch
+    ):
+        yield from scored(batch, scorer)

@@ -81,13 +81,13 @@ class Intake:
     def add(self, captures: list[Capture]) -> list[FrameResult]:
         """Clean, score and store. A result is returned only when its frame and its row are durable."""
         studies, began = self._studies, time.monotonic()
-        batch = [cleaned(capture, self._clean) for capture in captures]
+        batch = [cleaned(capture, self._clean, self._card.network.side) for capture in captures]
         resumed = self.started.next_index or self.started.complete
-        held = studies.records.held(self._number, [row for row, _ in batch]) if resumed else {}
-        new = [(row, frame) for row, frame in batch if row.index not in held]
-        for _, frame in new:
-            if frame:
-                studies.frames.put(frame)
+        held = studies.records.held(self._number, [one.row for one in batch]) if resumed else {}
+        new = [one for one in batch if one.row.index not in held]
+        for one in new:
+            if one.frame:
+                studies.frames.put(one.frame)
         rows = scored(new, lambda pixels: studies.scoring(self.started.model_id, pixels, live=True))
         stored = held | {row.index: row for row in studies.records.add(self._number, self._study_id, rows)}
         for outcome, count in Counter(

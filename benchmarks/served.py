@@ -1,0 +1,173 @@
+"""The rows of speed.py that go through a server."""
+
+import base64
+import json
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import grpc
+import numpy as np
+import psutil
+
+from contest import FAST, compare, frames, measure, paper_loop, plain_densenet, stills, with_head
+from endorank.client import Capture, Client
+from endorank.frames.cleaning import clean
+from endorank.ranker.card import Card, Network, Preprocessing
+from endorank.ranker.weights import pack, pretrained
+from endorank.scoring.scorer import Scorer
+from endorank.studies.rows import score_captures
+from endorank.v1 import campaign_pb2, campaign_pb2_grpc
+from support import service
+from support.pictures import encoded
+from support.servers import eventually, free_port
+from timing import seconds
+
+WINDOW = 16  # a peer's stream keeps as many frames in flight
+SCRATCH = tempfile.TemporaryDirectory()
+
+
+def folder_of(ranker):
+    pack(ranker).write(folder := Path(SCRATCH.name, uuid.uuid4().hex))
+    return folder
+
+
+@contextmanager
+def ours(model):
+    home, port = Path(SCRATCH.name, uuid.uuid4().hex), free_port()
+    with service.serving(
+        Path(SCRATCH.name, "log"), "--model", model, home=home, port=port, web_port=free_port()
+    ):
+        yield Client(f"127.0.0.1:{port}", (home / "admin.token").read_text())
+
+
+def as_captures(images):
+    return (Capture(index=index, image=image) for index, image in enumerate(images))
+
+
+@contextmanager
+def our_streams(model):
+    with ours(model) as client:
+        yield lambda images: client.stream_study(uuid.uuid4().hex, as_captures(images))
+
+
+@contextmanager
+def peer_streams(peer, precision, model):
+    port = free_port()
+    stub = campaign_pb2_grpc.CampaignServiceStub(
+        grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.max_reconnect_backoff_ms", 500)])
+    )
+
+    def send(image):
+        if peer == "ray":
+            return (
+                stub.ImportFrames(campaign_pb2.ImportFramesRequest(images=[{"image": image}])).results[0].key
+            )
+        body = json.dumps({"image": base64.b64encode(image).decode()}).encode()
+        return urllib.request.urlopen(
+            urllib.request.Request(
+                f"http://127.0.0.1:{port}/predict", body, {"Content-Type": "application/json"}
+            )
+        ).read()
+
+    def stream(images):
+        with ThreadPoolExecutor(WINDOW) as in_flight:
+            list(in_flight.map(send, images))
+
+    command = [sys.executable, Path(__file__).with_name("peers.py"), peer, model, str(port), precision]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=SCRATCH.name)
+    try:
+        eventually(lambda: send(stills(1)[0]), 180, ignoring=[OSError, grpc.RpcError])
+        yield stream
+    finally:
+        service.kill_all(process)
+
+
+def measure_streams(name, server, inputs, count, streams=(1, 8)):
+    def at_once(n, images):
+        with ThreadPoolExecutor(n) as threads:
+            list(threads.map(stream, [images[first::n] for first in range(n)]))
+
+    with server as stream:
+        stream(inputs(16))
+        for n in streams:
+            measure(f"{name}, {n} streams", partial(at_once, n), inputs, count)
+
+
+def serving():
+    model, scorer = folder_of(FAST), Scorer(FAST)
+    measure(
+        "in process",
+        lambda images: list(score_captures(as_captures(images), lambda c: clean(c.image), scorer)),
+        stills,
+        96,
+    )
+    measure("paper as a plain loop", partial(paper_loop, network=plain_densenet()), frames, 2, repeats=2)
+    measure_streams("endorank", our_streams(model), stills, 128)
+    compare("endorank, 1 streams", "paper as a plain loop")
+    for n in (1, 8):
+        compare(f"endorank, {n} streams", "in process")
+    for peer, precision in [
+        (peer, precision) for peer in ("ray", "litserve") for precision in ("fp32", "mixed")
+    ]:
+        measure_streams(f"{peer} {precision}", peer_streams(peer, precision, model), stills, 48)
+        for n in (1, 8):
+            compare(f"endorank, {n} streams", f"{peer} {precision}, {n} streams")
+
+
+def transport():
+    """100 KB a frame, of which a tiny picture is all that has to be decoded, for a one-block model."""
+    card = Card(
+        network=Network(depth=1, trained_blocks=1, side=42, passes=2),
+        preprocessing=Preprocessing(plain_images=True),
+    )
+    model, rng = folder_of(with_head(pretrained(card))), np.random.default_rng(0)
+
+    def padded(count):
+        return [
+            encoded(rng.integers(256, size=(16, 16, 3), dtype=np.uint8), "JPEG") + rng.bytes(100_000)
+            for _ in range(count)
+        ]
+
+    measure_streams("endorank transport", our_streams(model), padded, 800)
+    measure_streams("ray transport", peer_streams("ray", "fp32", model), padded, 400)
+    for n in (1, 8):
+        compare(f"endorank transport, {n} streams", f"ray transport, {n} streams")
+
+
+def latency():
+    scorer = Scorer(FAST)
+    alone = median(seconds(lambda image=image: scorer([clean(image).pixels])) for image in stills(30))
+    print(f"one frame in process: {1000 * alone:.0f} ms")
+    with ours(folder_of(FAST)) as client, ThreadPoolExecutor(1) as background:
+        capacity = 240 / seconds(lambda: client.stream_study("stored", as_captures(stills(240))))
+        for name in ("alone", "while stored frames are scored"):
+            sent, waits = [], []
+
+            def paced(images, sent=sent):
+                began = time.perf_counter() + 0.2
+                for capture in as_captures(images):
+                    time.sleep(max(began + 2 * capture.index / capacity - time.perf_counter(), 0))
+                    sent.append(time.perf_counter())
+                    yield capture
+
+            bulk = background.submit(client.rescore, "stored") if name != "alone" else None
+            client.stream_study(
+                name,
+                paced(stills(150)),
+                on_frame=lambda r, s=sent, w=waits: w.append(time.perf_counter() - s[r.index]),
+            )
+            assert bulk is None or not bulk.done()
+            middle, high = np.quantile(waits, [0.5, 0.95])
+            print(
+                f"=> live at {capacity / 2:.0f} a second, {name}: "
+                f"median {1000 * middle:.0f} ms, 95th {1000 * high:.0f} ms, {high / alone:.2f}x"
+            )
