@@ -128,3 +128,11 @@ def test_trace_asks_about_what_earlier_answers_left_unknown():
         beliefs = Beliefs(np.zeros(4), np.zeros(4), features, np.array([answered] * 500))
         offer = Offer(fingerprints, np.arange(3), asked=np.array([[1, 2]]))
         assert select(Selection(), offer, beliefs, 1, [0]).tolist() == [expected]
+
+
+def test_trace_pairs_only_the_shortlist_of_uncertain_unlabelled_frames():
+    fingerprints, beliefs = world(0, 200)
+    order = np.argsort(-beliefs.uncertainty)
+    offer = Offer(fingerprints, np.arange(200), asked=order[None, :2])
+    assert set(select(Selection(), offer, beliefs, 10, [0]).ravel()) <= set(order[2:62])
+    assert set(select(Selection(shortlist=1), offer, beliefs, 10, [0]).ravel()) - set(order[2:62])

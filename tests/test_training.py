@@ -55,7 +55,9 @@ def test_only_the_last_blocks_learn_and_each_pass_ends_centred():
     ranker = pretrained(Card(network=recipe.network))
     before = {name: weight.clone() for name, weight in ranker.named_parameters()}
     list(training := Training(ranker, PAIRS, PIXELS.get, recipe, seed=0))
-    changed = {name for name, weight in ranker.named_parameters() if not torch.equal(weight, before[name])}
+    changed = {
+        name for name, weight in ranker.named_parameters() if not torch.equal(weight.cpu(), before[name])
+    }
     assert {"head.weight", "backbone.vit.blocks.1.attn.qkv.weight"} <= changed
     assert not any("blocks.0" in name or "embed" in name for name in changed)
     assert Scorer(training.finish())(PIXELS.values()).passes.mean(axis=0) == pytest.approx(0, abs=0.01)
@@ -64,3 +66,17 @@ def test_only_the_last_blocks_learn_and_each_pass_ends_centred():
 def test_ties_alone_teach_nothing():
     with pytest.raises(InvalidInput, match="one frame is worse"):
         Job(pairs=[LabelledPair("a", "b", 0.5)], recipe=TINY, seed=0, plain_images=False)
+
+
+def test_each_block_learns_more_slowly_than_the_next():
+    """Adam's first step moves a weight by its rate, whatever its gradient."""
+    recipe = TINY.changed(depth=3, trained_blocks=8, layer_decay=0.5, one_cycle=False, weight_decay=0)
+    ranker = pretrained(Card(network=recipe.network))
+    torch.nn.init.normal_(ranker.head.weight)
+    before = [block.mlp.fc2.bias.clone() for block in ranker.backbone.vit.blocks]
+    next(iter(Training(ranker, PAIRS, PIXELS.get, recipe, seed=0)))
+    after = [block.mlp.fc2.bias.cpu() for block in ranker.backbone.vit.blocks]
+    moved = [
+        (now - was).abs().max().item() / recipe.learning_rate for was, now in zip(before, after, strict=True)
+    ]
+    assert moved == pytest.approx([0.25, 0.5, 1], rel=0.02)

@@ -12,7 +12,7 @@ from endorank.labelling.pool import Members, Pool
 from endorank.labelling.values import Kind
 from endorank.scoring.stored import StoredScores
 from endorank.selection.pairing import Offer, Pairs, candidate_pairs
-from endorank.selection.settings import Selection, Strategy
+from endorank.selection.settings import Selection
 from endorank.selection.strategies import Beliefs, Selector
 
 
@@ -47,8 +47,7 @@ class Chooser:
             scores = self.scores.cached(model_id, members.keys)
             answered = _rows(members, [pair[:2] for pair in self.answers.training_pairs()])
             beliefs = Beliefs(scores.score, scores.uncertainty, scores.features, answered)
-        # Round 0 is Kadota et al.'s step 1 under every strategy, so all start from one model.
-        selection = plan.selection if number else Selection(strategy=Strategy.RANDOM)
+        selection = plan.selection if number else Selection(strategy=plan.first_strategy)
         count = plan.pairs_in_round(number, self.pool.size())
         chosen = self.select(
             selection, self._offer(members, Split.TRAINING), beliefs, count, [plan.seed, number]

@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from endorank.labelling.values import Agreement, Cost, PoolSize, Rules
-from endorank.selection.settings import Selection
+from endorank.selection.settings import Selection, Strategy
 from endorank.training.jobs import Progress
 from endorank.training.recipe import Recipe
 from endorank.values import Value, Word
@@ -24,11 +24,19 @@ class Plan(Rules):
     s: float = Field(5, gt=0, le=MAX_PAIRS_PER_ROUND)
     k: int = Field(6, ge=0)
     unit: Unit = Unit.PERCENT
+    first_strategy: Strategy = Strategy.RANDOM_PAIRS  # of round 0
     selection: Selection = Selection()
     recipe: Recipe = Recipe()
     seed: int = Field(0, ge=0, lt=2**32)
     test_pairs: int = Field(100, ge=0, le=MAX_PAIRS_PER_ROUND)
     validation_grades: int = Field(40, ge=0)
+
+    @field_validator("first_strategy")
+    @classmethod
+    def _needs_no_model(cls, strategy: Strategy) -> Strategy:
+        if strategy.needs_model:
+            raise ValueError("round 0 has no model, so it takes random or random-pairs")
+        return strategy
 
     @model_validator(mode="after")
     def _within_all_pairs(self) -> Self:

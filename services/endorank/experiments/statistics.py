@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from endorank.datasets.dataset import Dataset
 from endorank.datasets.listing import Split
+from endorank.selection.checks import Floats
 from endorank.training.metrics import accuracy_by_grades, mean_accuracies
-
-Floats = NDArray[np.float64]
 
 RESAMPLES = 400
 MAX_PAIRS = 20_000

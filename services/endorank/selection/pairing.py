@@ -21,9 +21,10 @@ class Offer:
     offered: Rows  # the frames that may be shown
     asked: Pairs = field(default_factory=no_pairs)
 
-    def times_asked(self) -> Rows:
-        """[offered]."""
-        return np.bincount(self.asked.ravel(), minlength=len(self.fingerprints))[self.offered]
+    def least_asked_first(self, rank: NDArray[np.floating]) -> Rows:
+        """The offered frames, with the lowest `rank` [offered] first among those asked equally often."""
+        times_asked = np.bincount(self.asked.ravel(), minlength=len(self.fingerprints))
+        return self.offered[np.lexsort((rank, times_asked[self.offered]))]
 
     def distinct(self, first: Rows | int, second: Rows) -> NDArray[np.bool_]:
         """A frame is its own near-duplicate, so this also rules out pairing it with itself."""

@@ -23,3 +23,5 @@ class Selection(Value):
     dimension: int = Field(128, ge=1)  # principal components kept of the features
     delta: float = Field(0.01, gt=0)  # of Hoi et al., eq. 6
     ridge: float = Field(10.0, gt=0)  # the trace's prior, counted in average pairs
+    shortlist: float = Field(0.3, gt=0, le=1)  # the share of frames, most uncertain first, that trace pairs
+    temperature: float = Field(3.0, gt=0)  # divides score gaps for trace, which else asks mostly about ties

@@ -1,14 +1,14 @@
 """The one way in to every strategy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from endorank.selection.checks import Floats
 from endorank.selection.fisher import fisher_greedy
-from endorank.selection.pairing import Offer, Pairs, candidate_pairs, pair_up
+from endorank.selection.pairing import Offer, Pairs, Rows, candidate_pairs, no_pairs, pair_up
 from endorank.selection.settings import Selection, Strategy
 from endorank.selection.trace import information, trace_greedy
 
@@ -31,41 +31,54 @@ Selector = Callable[[Selection, Offer, Beliefs | None, int, list[int]], Pairs]
 
 def select(selection: Selection, offer: Offer, beliefs: Beliefs | None, count: int, seed: list[int]) -> Pairs:
     """Up to `count` new pairs, best first. Without a model, a strategy that needs one acts as `random`."""
-    rng = np.random.default_rng(seed)
-    strategy = Strategy.RANDOM if beliefs is None and selection.strategy.needs_model else selection.strategy
-    if strategy in (Strategy.RANDOM, Strategy.UNCERTAINTY):
-        # Kadota et al., steps 1 and 3, which draw on the unlabelled frames.
-        by_uncertainty = strategy is Strategy.UNCERTAINTY
-        rank = (
-            -beliefs.uncertainty[offer.offered]
-            if beliefs and by_uncertainty
-            else rng.random(len(offer.offered))
-        )
-        return pair_up(offer, offer.offered[np.lexsort((rank, offer.times_asked()))], count, rng)
+    rng, strategy = np.random.default_rng(seed), selection.strategy
+    wanted = max(selection.candidates, _CANDIDATES_PER_PICK * count)
+    if strategy is Strategy.RANDOM_PAIRS:
+        return candidate_pairs(offer, wanted, rng)[:count]
+    if strategy is Strategy.RANDOM or beliefs is None:  # Kadota et al., step 1
+        return pair_up(offer, offer.least_asked_first(rng.random(len(offer.offered))), count, rng)
+    doubtful_first = offer.least_asked_first(-beliefs.uncertainty[offer.offered])
+    if strategy is Strategy.UNCERTAINTY:  # step 3
+        return pair_up(offer, doubtful_first, count, rng)
 
-    candidates = candidate_pairs(offer, max(selection.candidates, _CANDIDATES_PER_PICK * count), rng)
-    if beliefs is None or strategy is Strategy.RANDOM_PAIRS or len(candidates) <= count:
-        return candidates[:count]
+    candidates = no_pairs()
+    if strategy is Strategy.TRACE:
+        size = max(round(selection.shortlist * len(doubtful_first)), _CANDIDATES_PER_PICK * count)
+        candidates = candidate_pairs(replace(offer, offered=doubtful_first[:size]), wanted, rng)
+    if len(candidates) <= count:
+        candidates = candidate_pairs(offer, wanted, rng)
+    if len(candidates) <= count:
+        return candidates
+    pick = _by_trace if strategy is Strategy.TRACE else _by_fisher
+    return candidates[pick(selection, candidates, beliefs, count)]
 
-    # RankNet's head is logistic regression on the difference of two frames' features.
-    differences, weights = _as_examples(candidates, beliefs)
-    axes = np.linalg.eigh(differences.T @ differences).eigenvectors[:, -selection.dimension :]
-    x = differences @ axes
-    if strategy is Strategy.FISHER:
-        x[:, -1] += _TINY  # frames with equal features still need a direction
-        return candidates[
-            fisher_greedy(x / np.linalg.norm(x, axis=1)[:, None], weights, count, selection.delta)
-        ]
-    answered, answered_weights = _as_examples(beliefs.answered, beliefs)
+
+def _by_fisher(selection: Selection, candidates: Pairs, beliefs: Beliefs, count: int) -> Rows:
+    differences, weights = _as_examples(candidates, beliefs, temperature=1)
+    x = differences @ _principal_axes(differences, selection.dimension)
+    x[:, -1] += _TINY  # frames with equal features still need a direction
+    return fisher_greedy(x / np.linalg.norm(x, axis=1)[:, None], weights, count, selection.delta)
+
+
+def _by_trace(selection: Selection, candidates: Pairs, beliefs: Beliefs, count: int) -> Rows:
+    differences, weights = _as_examples(candidates, beliefs, selection.temperature)
+    answered, answered_weights = _as_examples(beliefs.answered, beliefs, selection.temperature)
+    x = differences @ (axes := _principal_axes(differences, selection.dimension))
     ridge = selection.ridge * np.mean(weights[:, None] * x**2) + _TINY
     known = information(answered @ axes, answered_weights) + ridge * np.eye(x.shape[1])
-    return candidates[trace_greedy(x, weights, count, known)]
+    return trace_greedy(x, weights, count, known)
 
 
-def _as_examples(pairs: Pairs, beliefs: Beliefs) -> tuple[Floats, Floats]:
-    """Feature differences [pairs, width], and p(1 - p) [pairs] with p = sigmoid(score difference)."""
+def _as_examples(pairs: Pairs, beliefs: Beliefs, temperature: float) -> tuple[Floats, Floats]:
+    """RankNet's head is logistic regression on the difference of two frames' features.
+
+    These are the differences [pairs, width], and p(1 - p) [pairs] with p = sigmoid(score difference).
+    """
     left, right = pairs.T
-    gap = beliefs.score[left].astype(np.float64) - beliefs.score[right]
-    return beliefs.features[left].astype(np.float64) - beliefs.features[right], (
-        1 - np.tanh(gap / 2) ** 2
-    ) / 4
+    gap = (beliefs.score[left].astype(np.float64) - beliefs.score[right]) / temperature
+    differences = beliefs.features[left].astype(np.float64) - beliefs.features[right]
+    return differences, (1 - np.tanh(gap / 2) ** 2) / 4
+
+
+def _principal_axes(rows: Floats, count: int) -> Floats:
+    return np.linalg.eigh(rows.T @ rows).eigenvectors[:, -count:]

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from typing import Any
 
-import cv2
 import numpy as np
 import safetensors.torch
 import torch
@@ -12,6 +12,7 @@ import torch.distributed as distributed
 from torch import Tensor, nn
 
 from endorank.errors import InvalidInput
+from endorank.frames.cleaning import squared
 from endorank.frames.decoding import Pixels
 from endorank.ranker.hardware import best_device, keep_freed_memory, mixed_precision
 from endorank.ranker.ranker import Ranker
@@ -28,6 +29,17 @@ WARM_UP_SHARE = 0.15
 def ranknet_loss(left: Tensor, right: Tensor, labels: Tensor) -> Tensor:
     """The first term of Kadota et al., eq. 2; the optimiser adds the second. All are [pairs]."""
     return nn.functional.binary_cross_entropy_with_logits(left - right, labels, reduction="sum")
+
+
+def _weight_groups(ranker: Ranker, recipe: Recipe) -> list[dict[str, Any]]:
+    """Early layers learn more slowly: at the last one's rate they lose what they were pretrained on."""
+    layers = enumerate(ranker.backbone.layers_from_last())
+    rates = [(layer, recipe.learning_rate * recipe.layer_decay**depth) for depth, layer in layers]
+    return [
+        {"params": weights, "peak_rate": rate}
+        for layer, rate in [*rates, (ranker.head, recipe.head_learning_rate)]
+        if (weights := [weight for weight in layer.parameters() if weight.requires_grad])
+    ]
 
 
 class Training:
@@ -53,9 +65,10 @@ class Training:
         if distributed.is_initialized():
             self._rank, self._workers = distributed.get_rank(), distributed.get_world_size()
             self._forward = nn.parallel.DistributedDataParallel(ranker)
-        self._trained = [weight for weight in ranker.backbone.parameters() if weight.requires_grad]
+        groups = _weight_groups(ranker, recipe)
+        self._trained = [weight for group in groups for weight in group["params"]]  # the head's is last
         self._optimiser = torch.optim.Adam(
-            [{"params": list(group)} for group in (self._trained, ranker.head.parameters())],
+            groups,
             weight_decay=recipe.weight_decay,
             decoupled_weight_decay=recipe.decoupled_decay,
             fused=True,
@@ -67,6 +80,8 @@ class Training:
         """Takes the remaining steps, and yields each one's loss per pair."""
         while self.step < self.steps:
             loss = self._take_step()
+            if not math.isfinite(loss):
+                raise InvalidInput(f"training diverged at step {self.step}; lower the learning rate")
             self.step += 1
             yield loss
 
@@ -92,9 +107,8 @@ class Training:
             parts.setdefault(part, {})[name] = tensor
         self.step = int(parts.pop("progress")["step"])
         self._ranker.load_state_dict(parts.pop("ranker"))
-        weights = [*self._trained, self._ranker.head.weight]
         for index, moments in parts.items():
-            weight = weights[int(index)]
+            weight = self._trained[int(index)]
             # The fused optimiser needs each moment laid out in memory as its weight is.
             self._optimiser.state[weight] = {
                 name: x.to(self._device) if name == "step" else torch.empty_like(weight).copy_(x)
@@ -111,22 +125,20 @@ class Training:
             random_view(self._square(key), card.network.side, card.preprocessing.plain_images, rng)
             for key in rows
         ]
+        sides = torch.tensor([[rows[key] for key in pair[:2]] for pair in pairs], device=self._device)
+        labels = torch.tensor([pair.label for pair in pairs], dtype=torch.float32, device=self._device)
 
         self._ranker.train()
         with mixed_precision(self._device):
             scores = self._forward(self._ranker.inputs(views), self._recipe.patch_share)
-        left, right = (
-            scores[[rows[pair.left] for pair in pairs]],
-            scores[[rows[pair.right] for pair in pairs]],
-        )
-        loss = ranknet_loss(left, right, scores.new_tensor([pair.label for pair in pairs]))
-        if not loss.isfinite():
-            raise InvalidInput(f"training diverged at step {self.step}; lower the learning rate")
+        left, right = scores[sides.T]
+        loss = ranknet_loss(left, right, labels)
         (loss * self._workers).backward()  # the workers' gradients are averaged, and eq. 2 is a sum
 
-        rates = self._recipe.learning_rate, self._recipe.head_learning_rate
-        for group, rate in zip(self._optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * self._schedule()
+        if self._recipe.max_gradient_norm:
+            nn.utils.clip_grad_norm_(self._trained[:-1], self._recipe.max_gradient_norm)
+        for group in self._optimiser.param_groups:
+            group["lr"] = group["peak_rate"] * self._schedule()
         self._optimiser.step()
         self._optimiser.zero_grad()
         return loss.item() / len(pairs)
@@ -145,5 +157,4 @@ class Training:
         return (1 + math.cos(math.pi * (done - WARM_UP_SHARE) / (1 - WARM_UP_SHARE))) / 2
 
     def _load_square(self, key: str) -> Pixels:
-        size = self._ranker.card.network.side * 8 // 7  # room to zoom in
-        return np.asarray(cv2.resize(self._pixels(key), (size, size), interpolation=cv2.INTER_AREA))
+        return squared(self._pixels(key), self._ranker.card.network.side * 8 // 7)  # room to zoom in

@@ -12,15 +12,19 @@ from endorank.values import Value
 class Recipe(Value):
     network: Network = Network()
     epochs: int = Field(20, ge=1)
-    warm_epochs: int = Field(8, ge=0)  # when a round starts from the last one's weights; 0 starts afresh
+    warm_epochs: int = Field(12, ge=0)  # when a round starts from the last one's weights; 0 starts afresh
     min_steps: int = Field(240, ge=0)  # from pretrained weights, however few the pairs
     pairs_per_step: int = Field(16, ge=1)
     learning_rate: float = Field(7e-5, gt=0)
+    layer_decay: float = Field(
+        0.8, gt=0, le=1
+    )  # each of DINOv2's blocks learns at this share of the next's rate
     head_learning_rate: float = Field(2e-3, gt=0)
+    max_gradient_norm: float | None = Field(1.0, gt=0)  # of the backbone
     weight_decay: float = Field(0.05, ge=0)
     decoupled_decay: bool = True  # AdamW; otherwise the decay is part of the loss, as in eq. 2
     one_cycle: bool = True  # warm up, then anneal; otherwise the rates are constant
-    patch_share: float = Field(0.5, gt=0, le=1)  # of a frame's patches that DINOv2 sees in a step
+    patch_share: float = Field(0.6, gt=0, le=1)  # of a frame's patches that DINOv2 sees in a step
 
     def steps(self, pairs: int, *, warm: bool = False) -> int:
         steps = math.ceil((self.warm_epochs if warm else self.epochs) * pairs / self.pairs_per_step)
@@ -42,6 +46,7 @@ _PAPER = Recipe(  # Kadota et al., section 4.2
     warm_epochs=0,
     learning_rate=1e-5,
     head_learning_rate=1e-5,
+    max_gradient_norm=None,
     weight_decay=1e-4,
     decoupled_decay=False,
     one_cycle=False,

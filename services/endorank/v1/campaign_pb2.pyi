@@ -290,11 +290,15 @@ class Selection(_message.Message):
     DIMENSION_FIELD_NUMBER: _builtins.int
     DELTA_FIELD_NUMBER: _builtins.int
     RIDGE_FIELD_NUMBER: _builtins.int
+    SHORTLIST_FIELD_NUMBER: _builtins.int
+    TEMPERATURE_FIELD_NUMBER: _builtins.int
     strategy: Global___Strategy.ValueType
     candidates: _builtins.int
     dimension: _builtins.int
     delta: _builtins.float
     ridge: _builtins.float
+    shortlist: _builtins.float
+    temperature: _builtins.float
     def __init__(
         self,
         *,
@@ -303,10 +307,12 @@ class Selection(_message.Message):
         dimension: _builtins.int | None = ...,
         delta: _builtins.float | None = ...,
         ridge: _builtins.float | None = ...,
+        shortlist: _builtins.float | None = ...,
+        temperature: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_candidates", b"_candidates", "_delta", b"_delta", "_dimension", b"_dimension", "_ridge", b"_ridge", "candidates", b"candidates", "delta", b"delta", "dimension", b"dimension", "ridge", b"ridge"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_candidates", b"_candidates", "_delta", b"_delta", "_dimension", b"_dimension", "_ridge", b"_ridge", "_shortlist", b"_shortlist", "_temperature", b"_temperature", "candidates", b"candidates", "delta", b"delta", "dimension", b"dimension", "ridge", b"ridge", "shortlist", b"shortlist", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_candidates", b"_candidates", "_delta", b"_delta", "_dimension", b"_dimension", "_ridge", b"_ridge", "candidates", b"candidates", "delta", b"delta", "dimension", b"dimension", "ridge", b"ridge", "strategy", b"strategy"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_candidates", b"_candidates", "_delta", b"_delta", "_dimension", b"_dimension", "_ridge", b"_ridge", "_shortlist", b"_shortlist", "_temperature", b"_temperature", "candidates", b"candidates", "delta", b"delta", "dimension", b"dimension", "ridge", b"ridge", "shortlist", b"shortlist", "strategy", b"strategy", "temperature", b"temperature"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__candidates: _TypeAlias = _typing.Literal["candidates"]  # noqa: Y015
     _WhichOneofArgType__candidates: _TypeAlias = _typing.Literal["_candidates", b"_candidates"]  # noqa: Y015
@@ -316,6 +322,10 @@ class Selection(_message.Message):
     _WhichOneofArgType__dimension: _TypeAlias = _typing.Literal["_dimension", b"_dimension"]  # noqa: Y015
     _WhichOneofReturnType__ridge: _TypeAlias = _typing.Literal["ridge"]  # noqa: Y015
     _WhichOneofArgType__ridge: _TypeAlias = _typing.Literal["_ridge", b"_ridge"]  # noqa: Y015
+    _WhichOneofReturnType__shortlist: _TypeAlias = _typing.Literal["shortlist"]  # noqa: Y015
+    _WhichOneofArgType__shortlist: _TypeAlias = _typing.Literal["_shortlist", b"_shortlist"]  # noqa: Y015
+    _WhichOneofReturnType__temperature: _TypeAlias = _typing.Literal["temperature"]  # noqa: Y015
+    _WhichOneofArgType__temperature: _TypeAlias = _typing.Literal["_temperature", b"_temperature"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__candidates) -> _WhichOneofReturnType__candidates | None: ...
     @_typing.overload
@@ -324,6 +334,10 @@ class Selection(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__dimension) -> _WhichOneofReturnType__dimension | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ridge) -> _WhichOneofReturnType__ridge | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__shortlist) -> _WhichOneofReturnType__shortlist | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__temperature) -> _WhichOneofReturnType__temperature | None: ...
 
 Global___Selection: _TypeAlias = Selection  # noqa: Y015
 
@@ -342,6 +356,7 @@ class Plan(_message.Message):
     VALIDATION_GRADES_FIELD_NUMBER: _builtins.int
     REPEAT_SHARE_FIELD_NUMBER: _builtins.int
     TOP_GRADE_FIELD_NUMBER: _builtins.int
+    FIRST_STRATEGY_FIELD_NUMBER: _builtins.int
     r: _builtins.float
     """Round 0 asks for r, and each of k more rounds for s."""
     s: _builtins.float
@@ -355,6 +370,8 @@ class Plan(_message.Message):
     """The share of answered pairs that is asked again, to measure agreement."""
     top_grade: _builtins.int
     """Grades run from 0 to this."""
+    first_strategy: Global___Strategy.ValueType
+    """Of round 0, which has no model: random or random pairs."""
     @_builtins.property
     def selection(self) -> Global___Selection: ...
     @_builtins.property
@@ -375,10 +392,11 @@ class Plan(_message.Message):
         validation_grades: _builtins.int | None = ...,
         repeat_share: _builtins.float | None = ...,
         top_grade: _builtins.int | None = ...,
+        first_strategy: Global___Strategy.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_r", b"_r", "_repeat_share", b"_repeat_share", "_s", b"_s", "_seed", b"_seed", "_test_pairs", b"_test_pairs", "_top_grade", b"_top_grade", "_validation_grades", b"_validation_grades", "k", b"k", "r", b"r", "recipe", b"recipe", "repeat_share", b"repeat_share", "s", b"s", "seed", b"seed", "selection", b"selection", "test_pairs", b"test_pairs", "top_grade", b"top_grade", "validation_grades", b"validation_grades"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_r", b"_r", "_repeat_share", b"_repeat_share", "_s", b"_s", "_seed", b"_seed", "_test_pairs", b"_test_pairs", "_top_grade", b"_top_grade", "_validation_grades", b"_validation_grades", "k", b"k", "r", b"r", "recipe", b"recipe", "repeat_share", b"repeat_share", "s", b"s", "seed", b"seed", "selection", b"selection", "test_pairs", b"test_pairs", "top_grade", b"top_grade", "unit", b"unit", "validation_grades", b"validation_grades"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_r", b"_r", "_repeat_share", b"_repeat_share", "_s", b"_s", "_seed", b"_seed", "_test_pairs", b"_test_pairs", "_top_grade", b"_top_grade", "_validation_grades", b"_validation_grades", "first_strategy", b"first_strategy", "k", b"k", "r", b"r", "recipe", b"recipe", "repeat_share", b"repeat_share", "s", b"s", "seed", b"seed", "selection", b"selection", "test_pairs", b"test_pairs", "top_grade", b"top_grade", "unit", b"unit", "validation_grades", b"validation_grades"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
