@@ -20,11 +20,11 @@ from endorank.experiments import synthetic
 from endorank.experiments.assessment import assess
 from endorank.experiments.labels import pairs_from_grades
 from endorank.labelling.values import PoolImage
+from endorank.links import pages_url
 from endorank.platform import Platform
 from endorank.settings import Settings
 from endorank.studies.study import Start
 from endorank.training.jobs import Job
-from endorank.web.links import pages_url
 from support.browser import LAPTOP, chromium, question_on, sign_in
 from support.pictures import TINY
 from support.servers import eventually, free_port

@@ -42,6 +42,12 @@ def test_objects_come_back_as_they_were_put(objects):
         objects.get("a/b/large")
 
 
+def test_only_absent_objects_are_made(objects):
+    objects.put("there", b"first")
+    objects.put_absent({"there": pytest.fail, "new/one": lambda: b"1", "new/two": lambda: b"2"})
+    assert [objects.get(name) for name in ("there", "new/one", "new/two")] == [b"first", b"1", b"2"]
+
+
 def test_a_listing_goes_past_one_page(objects):
     names = {f"many/{number}" for number in range(1010)}
     with ThreadPoolExecutor(8) as threads:
@@ -49,7 +55,9 @@ def test_a_listing_goes_past_one_page(objects):
     assert set(objects.names("many/")) == names
 
 
-@pytest.mark.parametrize("name", ["", "/etc/hostname", "../up", "a//b", "a\\b", "a\0", "x" * 300])
+@pytest.mark.parametrize(
+    "name", ["", "/etc/hostname", "../up", "a//b", " ", "a/ ../b", "a\\b", "a\0", "x" * 300]
+)
 def test_a_name_cannot_leave_the_store(objects, name):
     with pytest.raises(errors.InvalidInput):
         objects.get(name)
@@ -58,6 +66,8 @@ def test_a_name_cannot_leave_the_store(objects, name):
 def test_a_wrong_key_or_an_absent_server_is_named(minio):
     with pytest.raises(errors.Unavailable, match="refused"):
         open_objects(Settings(**minio.new_bucket() | {"s3_secret_key": "wrong"}))
+    with pytest.raises(errors.InvalidInput, match="bucket name"):
+        open_objects(Settings(**minio.new_bucket() | {"s3_bucket": "Not a name"}))
     with pytest.raises(errors.Unavailable, match="object store cannot be reached"):
         open_objects(Settings(s3_url=f"http://127.0.0.1:{free_port()}"))
     with pytest.raises(errors.Unavailable, match="database cannot be reached"):

@@ -309,3 +309,28 @@ def test_no_order_of_messages_completes_a_study_with_a_gap(service):
         assert count is None or [frame.index for frame in study.curve.frames] == list(range(count))
         completed += study.info.complete
     assert 0 < completed < 40
+
+
+@pytest.mark.parametrize("deleted", ["after the stream breaks", "as the frame is being stored"])
+def test_deletion_reaches_a_frame_that_was_never_acknowledged(any_service, deleted, monkeypatch):
+    platform, key = any_service.platform, clean(picture(0)).key
+    store = platform.frames.put_all
+
+    def store_and_break(frames):
+        store(frames)
+        raise errors.Unavailable("the disk is full")
+
+    def delete_and_store(frames):
+        any_service.admin.delete_study("study")
+        store(frames)
+
+    monkeypatch.setattr(
+        platform.frames, "put_all", store_and_break if "after" in deleted else delete_and_store
+    )
+    responses, code, _ = send(any_service, start(), frame(0), end(1))
+    assert (len(responses), code) == (1, Code.UNAVAILABLE if "after" in deleted else Code.NOT_FOUND)
+    if "after" in deleted:
+        assert platform.frames.png(key)
+        any_service.admin.delete_study("study")
+    with pytest.raises(errors.NotFound):
+        platform.frames.png(key)

@@ -14,8 +14,8 @@ from endorank.experiments import synthetic
 from endorank.frames.cleaning import clean
 from endorank.labelling.queue import MAX_LEASED
 from endorank.labelling.values import Kind, PoolImage
+from endorank.links import study_path
 from endorank.studies.study import Start
-from endorank.web.links import study_path
 from endorank.web.studies import PAGE_SIZE
 from support.browser import Site, chromium, question_on, sign_in
 from support.pictures import TINY, captures, picture

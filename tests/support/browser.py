@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from endorank.access.roles import User
 from endorank.access.sessions import Sessions
-from endorank.web.links import pages_url, sign_in_link
+from endorank.links import pages_url, sign_in_link
 from endorank.web.server import WebServer
 from support.servers import program
 

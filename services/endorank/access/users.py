@@ -10,7 +10,7 @@ from endorank.access.audit import record
 from endorank.access.roles import Role, User
 from endorank.errors import Conflict, NotFound, Unauthenticated
 from endorank.store.database import Database
-from endorank.store.objects import write_durably
+from endorank.store.durable import write_durably
 from endorank.store.schema import users
 
 FIRST_ADMIN = User(name="admin", role=Role.ADMIN)
@@ -34,7 +34,7 @@ class Users:
         """On the first start only. The file is written first, so that the token cannot be lost."""
         with self._database.write("users") as sql:
             if not sql.scalar(sa.select(users.c.name).where(users.c.name == FIRST_ADMIN.name)):
-                write_durably(token_file, (token := _new_token()).encode())
+                write_durably({token_file: (token := _new_token()).encode()})
                 _insert(sql, FIRST_ADMIN, token, by=FIRST_ADMIN.name)
 
     def revoke(self, name: str, by: str) -> None:

@@ -16,7 +16,16 @@ from endorank.scoring.stored import CACHE
 from endorank.store.database import Database
 from endorank.store.frames import FrameStore
 from endorank.store.objects import Objects
-from endorank.store.schema import answers, erasures, patients, pool, questions, studies, study_frames
+from endorank.store.schema import (
+    answers,
+    arriving_frames,
+    erasures,
+    patients,
+    pool,
+    questions,
+    studies,
+    study_frames,
+)
 from endorank.training.jobs import Jobs
 
 
@@ -43,7 +52,7 @@ def erase_patient(database: Database, objects: Objects, patient_id: str, by: str
     frame_count = finish_erasures(database, objects)
     if not (study_count or was_pooled or frame_count):
         raise NotFound(
-            "there is no patient with this id; for one that came as DICOM, `pacs lookup` has the pseudonym"
+            "there is no patient with this id; for one that came as DICOM, use `pacs delete-patient`"
         )
     return Erased(studies=study_count, frames=frame_count, answers=answer_count, flagged_model_ids=flagged)
 
@@ -75,12 +84,7 @@ def finish_erasures(database: Database, objects: Objects) -> int:
     frames, deleted = FrameStore(objects), 0
     for run in batched(keys, 100):
         with database.write("labelling") as sql:
-            in_use = sa.union(
-                *(sa.select(table.c.key).where(table.c.key.in_(run)) for table in (pool, study_frames))
-            )
-            for key in set(run) - set(sql.scalars(in_use)):
-                frames.delete(key)
-                deleted += 1
+            deleted += frames.delete_unused(sql, run)
             sql.execute(erasures.delete().where(erasures.c.key.in_(run)))
     database.scrub()
     return deleted
@@ -95,12 +99,11 @@ def _studies_of(sql: sa.Connection, digest: str) -> sa.ColumnElement[bool]:
 
 
 def _frames_of(these_studies: sa.ColumnElement[bool]) -> sa.Select[Any]:
-    return (
-        sa.select(study_frames.c.key)
-        .join(studies)
-        .where(these_studies, study_frames.c.key.is_not(None))
-        .distinct()
-    )
+    tables = study_frames, arriving_frames
+    keys = sa.union(
+        *(sa.select(table.c.key).join(studies).where(these_studies) for table in tables)
+    ).subquery()
+    return sa.select(keys.c.key).where(keys.c.key.is_not(None))
 
 
 def _note_frames(sql: sa.Connection, keys: sa.Select[Any], was_pooled: bool) -> None:

@@ -40,9 +40,9 @@ def link(
 ) -> None:
     """Print a link that signs this user in to the pages, once."""
     from endorank.access.sessions import Sessions
+    from endorank.links import sign_in_link
     from endorank.settings import Settings
     from endorank.store.database import Database
-    from endorank.web.links import sign_in_link
 
     settings = Settings()
     say(sign_in_link(settings, Sessions(Database(settings)).link(name, timedelta(hours=hours), _operator())))

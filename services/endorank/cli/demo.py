@@ -123,7 +123,7 @@ def _start_campaign(dataset: "Dataset", recipe: "Recipe", settings: "Settings") 
 
 
 def _invite(settings: "Settings", study_id: str, open_browser: bool) -> None:
-    from endorank.web.links import study_path
+    from endorank.links import study_path
 
     with suppress(KeyboardInterrupt):
         say(f"See the curve, and compare pairs yourself: {admin_link(settings, study_path(study_id))}")

@@ -205,7 +205,7 @@ def preview(
     from endorank.media.sources import identify
     from endorank.pacs.preview import preview_png
     from endorank.pacs.settings import PacsSettings
-    from endorank.store.objects import write_durably
+    from endorank.store.durable import write_durably
 
     settings, source = PacsSettings.load(config), identify(file)
     if not source.header or source.header.skipped:
@@ -221,7 +221,7 @@ def preview(
     except EndorankError as error:
         masks = settings.masks_for(source.header.device)
         note(f"Any masks of the service are not shown, though the bridge applies them too: {error}")
-    write_durably(out, preview_png(picture.pixels, masks))
+    write_durably({out: preview_png(picture.pixels, masks)})
     note(f"Wrote {out}. Its left half may show the patient's name.")
 
 

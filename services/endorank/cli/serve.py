@@ -84,8 +84,8 @@ def _listen(host: str, port: int, option: str) -> socket.socket:
 def admin_link(settings: "Settings", path: str = "/") -> str:
     from endorank.access.sessions import Sessions
     from endorank.access.users import FIRST_ADMIN
+    from endorank.links import sign_in_link
     from endorank.store.database import Database
-    from endorank.web.links import sign_in_link
 
     with closing(Database(settings)) as database:
         secret = Sessions(database).link(FIRST_ADMIN.name, timedelta(hours=1), by=FIRST_ADMIN.name)
@@ -110,8 +110,8 @@ def prepare_service(settings: "Settings", model: "Model | None") -> None:
 @contextmanager
 def services(settings: "Settings") -> Iterator[None]:
     from endorank.deployment import running
+    from endorank.links import pages_url
     from endorank.settings import address
-    from endorank.web.links import pages_url
 
     note("Starting the services...")
     with running():

@@ -79,7 +79,11 @@ class Guard(grpc.ServerInterceptor):
         except grpc.RpcError:
             context.abort(code, "the client went away")
         except EndorankError as error:
-            context.abort(code := STATUS_CODES[type(error)], str(error)[:4000])
+            # gRPC allows 8 KiB of metadata, and sends each byte outside ASCII as three.
+            context.abort(
+                code := STATUS_CODES[type(error)],
+                str(error).encode(errors="replace")[:2400].decode(errors="ignore"),
+            )
         except Exception:
             log.exception("%s failed", name)
             context.abort(

@@ -1,7 +1,7 @@
 """A bounded queue between two threads, which either can close."""
 
 import threading
-from collections import deque
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -12,17 +12,15 @@ class Closed(Exception):
 
 
 class Pipe(Generic[Item]):
-    def __init__(self, capacity: int) -> None:
-        self._capacity, self._closed = capacity, False
-        self._items: deque[Item] = deque()
+    """A wait raises Closed once the pipe is, and TimeoutError once its time is up."""
+
+    def __init__(self, has_room: Callable[[list[Item]], bool]) -> None:
+        self._has_room, self._closed = has_room, False
+        self._items: list[Item] = []
         self._changed = threading.Condition()
 
     def wait_for_room(self, timeout: float | None = None) -> None:
-        with self._changed:
-            if not self._changed.wait_for(lambda: self._closed or len(self._items) < self._capacity, timeout):
-                raise TimeoutError
-            if self._closed:
-                raise Closed
+        self._wait(lambda: self._has_room(self._items), timeout)
 
     def put(self, item: Item) -> None:
         with self._changed:
@@ -33,22 +31,22 @@ class Pipe(Generic[Item]):
     def take_all(self, timeout: float | None = None) -> list[Item]:
         """Everything that is there, as soon as anything is."""
         with self._changed:
-            if not self._changed.wait_for(lambda: self._closed or self._items, timeout):
-                raise TimeoutError
-            if self._closed:
-                raise Closed
-            items = list(self._items)
-            self._items.clear()
+            self._wait(lambda: bool(self._items), timeout)
+            items, self._items = self._items, []
             self._changed.notify_all()
             return items
 
     def wait_until_closed(self, timeout: float) -> None:
-        with self._changed:
-            if not self._changed.wait_for(lambda: self._closed, timeout):
-                raise TimeoutError
+        self._wait(lambda: False, timeout)
 
     def close(self) -> None:
         with self._changed:
-            self._closed = True
-            self._items.clear()
+            self._closed, self._items = True, []
             self._changed.notify_all()
+
+    def _wait(self, condition: Callable[[], bool], timeout: float | None) -> None:
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._closed or condition(), timeout):
+                raise TimeoutError
+            if self._closed:
+                raise Closed

@@ -4,6 +4,7 @@ The pipes between them are short. When work is slow, reading stops, and gRPC's f
 """
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -20,18 +21,22 @@ from endorank.wire import decode, encode
 
 Ending = int | Exception  # the end message's count, or why there is none
 
+# Each group costs a call and two commits, so a fast model gets large groups. A slow one gets small
+# ones, which keep other streams from waiting long.
+GROUP_SECONDS, MAX_GROUP_FRAMES, MAX_GROUP_BYTES = 0.4, 64, 32 * 2**20
+
 
 class StudyStream:
     def __init__(
         self, requests: Iterator[StreamStudyRequest], context: grpc.ServicerContext, idle_seconds: float
     ) -> None:
         self._requests, self._context, self._idle_seconds = requests, context, idle_seconds
-        self._inbox: Pipe[Start | Capture | Ending] = Pipe(FRAMES_PER_CALL)
-        self._outbox: Pipe[Future[list[FrameResult]] | Ending] = Pipe(1)
-        self._opened = threading.Event()
+        self._inbox: Pipe[Start | Capture | Ending] = Pipe(self._group_has_room)
+        self._outbox: Pipe[Future[list[FrameResult]] | Ending] = Pipe(lambda items: not items)
+        self._opened, self._group_size = threading.Event(), FRAMES_PER_CALL
 
     def responses(self, open_study: Callable[[Start], Intake]) -> Iterator[StreamStudyResponse]:
-        # Two groups at a time: one is cleaned and stored while the model has the other.
+        # Two groups at a time: one is cleaned while the model has the other.
         workers = ThreadPoolExecutor(2)
         try:
             threading.Thread(target=self._read, daemon=True).start()
@@ -88,7 +93,7 @@ class StudyStream:
                 self._outbox.wait_for_room(self._idle_seconds)
                 items = self._take()
                 if captures := [item for item in items if isinstance(item, Capture)]:
-                    self._outbox.put(workers.submit(intake.add, captures))
+                    self._outbox.put(workers.submit(self._work, intake, captures))
                 ending = next((item for item in items if isinstance(item, int | Exception)), None)
             self._outbox.wait_for_room(self._idle_seconds)
             self._outbox.put(ending)
@@ -97,6 +102,17 @@ class StudyStream:
             self._context.cancel()  # the client does not read, and would hold its place forever
         except (Closed, RuntimeError):  # the call is over, and so are its workers
             pass
+
+    def _work(self, intake: Intake, captures: list[Capture]) -> list[FrameResult]:
+        began = time.perf_counter()
+        rows = intake.add(captures)
+        in_time = round(len(captures) * GROUP_SECONDS / (time.perf_counter() - began))
+        self._group_size = min(max(in_time, FRAMES_PER_CALL), MAX_GROUP_FRAMES)
+        return rows
+
+    def _group_has_room(self, items: list[Start | Capture | Ending]) -> bool:
+        size = sum(len(item.image or b"") for item in items if type(item) is Capture)
+        return len(items) < self._group_size and size < MAX_GROUP_BYTES
 
     def _take(self) -> list[Start | Capture | Ending]:
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from endorank.errors import InvalidInput
 from endorank.media.header import Header
-from endorank.store.objects import write_durably
+from endorank.store.durable import write_durably
 
 KEY_FILE, LEDGER_FILE = "pseudonym.key", "ledger.sqlite"
 _KEY_BYTES = 32
@@ -23,7 +23,7 @@ class Pseudonyms:
             if not file.exists():
                 if (state / LEDGER_FILE).exists():  # a new key would make every patient a new one
                     raise InvalidInput(f"{file} is missing; restore it from a backup")
-                write_durably(file, secrets.token_bytes(_KEY_BYTES))
+                write_durably({file: secrets.token_bytes(_KEY_BYTES)})
         self._key = file.read_bytes()
         if len(self._key) != _KEY_BYTES:
             raise InvalidInput(f"{file} is damaged; restore it from a backup")

@@ -9,10 +9,10 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from endorank.errors import InvalidInput
 from endorank.frames.masks import Mask
+from endorank.links import pages_url, study_path
 from endorank.media.header import Device
 from endorank.settings import Settings
 from endorank.values import Value
-from endorank.web.links import pages_url, study_path
 from endorank.yaml_files import read_yaml
 
 _PREFIX = "ENDORANK_PACS_"

@@ -10,7 +10,7 @@ from errno import ENOSPC
 from pathlib import Path
 
 from endorank.errors import InvalidInput
-from endorank.store.objects import sync_entries
+from endorank.store.durable import sync_entries
 
 LAYOUT = "v1"
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from endorank.errors import InvalidInput, NotFound
 from endorank.ranker.card import FORMAT_VERSION, Card, model_id
-from endorank.store.objects import LAYOUT, Objects, write_durably
+from endorank.store.durable import write_durably
+from endorank.store.objects import LAYOUT, Objects
 
 CARD_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
 
@@ -43,8 +44,7 @@ class Model:
         return cls((folder / CARD_FILE).read_bytes(), (folder / WEIGHTS_FILE).read_bytes())
 
     def write(self, folder: Path) -> None:
-        write_durably(folder / WEIGHTS_FILE, self.weights)
-        write_durably(folder / CARD_FILE, self.encoded_card)
+        write_durably({folder / WEIGHTS_FILE: self.weights, folder / CARD_FILE: self.encoded_card})
 
 
 class ModelStore:
@@ -55,8 +55,7 @@ class ModelStore:
         self._cards: dict[str, Card] = {}
 
     def put(self, model: Model) -> str:
-        if not self._objects.exists(name := _weights_name(model.card)):
-            self._objects.put(name, model.weights)
+        self._objects.put_absent({_weights_name(model.card): lambda: model.weights})
         self._objects.put(_card_name(model.id), model.encoded_card)
         return model.id
 

@@ -1,11 +1,15 @@
 """Cleaned frames in the object store, each under the hash of its pixels."""
 
 import re
+from collections.abc import Collection, Iterable
+
+import sqlalchemy as sa
 
 from endorank.errors import InvalidInput
 from endorank.frames.cleaning import Frame, stored_pixels
 from endorank.frames.decoding import MAX_BYTES, Pixels
 from endorank.store.objects import LAYOUT, Objects
+from endorank.store.schema import arriving_frames, pool, study_frames
 
 _KEY = re.compile(r"[0-9a-f]{64}")
 
@@ -15,9 +19,11 @@ class FrameStore:
         self._objects = objects
 
     def put(self, frame: Frame) -> str:
-        if not self._objects.exists(name := _name(frame.key)):
-            self._objects.put(name, frame.png())
+        self.put_all([frame])
         return frame.key
+
+    def put_all(self, frames: Iterable[Frame]) -> None:
+        self._objects.put_absent({_name(frame.key): frame.png for frame in frames})
 
     def png(self, key: str) -> bytes:
         return self._objects.get(_name(key))
@@ -25,8 +31,14 @@ class FrameStore:
     def pixels(self, key: str) -> Pixels:
         return stored_pixels(self.png(key))
 
-    def delete(self, key: str) -> None:
-        self._objects.delete(_name(key))
+    def delete_unused(self, sql: sa.Connection, keys: Collection[str]) -> int:
+        """Those of the frames that no record refers to. Returns their number."""
+        holders = pool, study_frames, arriving_frames
+        in_use = sa.union(*(sa.select(table.c.key).where(table.c.key.in_(keys)) for table in holders))
+        unused = set(keys) - set(sql.scalars(in_use))
+        for key in unused:
+            self._objects.delete(_name(key))
+        return len(unused)
 
     def image(self, key: str) -> bytes:
         """A stored frame by its key, or an image that someone else put in the bucket, by its name."""

@@ -134,6 +134,13 @@ study_frames = Table(
     Column("error", Text),
 )
 
+arriving_frames = Table(  # may be stored but have no row yet; without this, deletion would miss them
+    "arriving_frames",
+    metadata,
+    Column("study", _owned_by("studies.id"), nullable=False, index=True),
+    _required("key", Text),
+)
+
 patients = Table(
     "patients",
     metadata,

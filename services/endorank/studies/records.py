@@ -8,8 +8,9 @@ import sqlalchemy as sa
 from endorank.access.audit import record
 from endorank.errors import Conflict, InvalidInput, NotFound, NotReady
 from endorank.store.database import Database
-from endorank.store.schema import studies, study_frames
-from endorank.studies.study import FrameResult, Start, Started, StudyInfo, StudyPage
+from endorank.store.frames import FrameStore
+from endorank.store.schema import arriving_frames, studies, study_frames
+from endorank.studies.study import Curve, FrameResult, Start, Started, Study, StudyInfo, StudyPage
 
 MAX_PAGE = 1000
 _ROW_COLUMNS = [column for column in study_frames.c if column.name != "study"]
@@ -44,6 +45,17 @@ class StudyRecords:
         with self._database.read() as sql:
             return _twins(sql, number, rows)[0]
 
+    def expect(self, number: int, study_id: str, keys: list[str]) -> None:
+        """Before frames are stored, so that they belong to the study even if their rows never come."""
+        with self._database.write(study_id) as sql:
+            _is_complete(sql, number)
+            sql.execute(arriving_frames.insert(), [{"study": number, "key": key} for key in keys])
+
+    def abandon(self, frames: FrameStore, keys: list[str]) -> None:
+        """For frames that were stored after their study was deleted."""
+        with self._database.write("labelling") as sql:
+            frames.delete_unused(sql, keys)
+
     def add(self, number: int, study_id: str, rows: list[FrameResult]) -> list[FrameResult]:
         """Durably, and all or none. Returns the rows as stored, which for a resent frame is the first."""
         with self._database.write(study_id) as sql:
@@ -62,11 +74,11 @@ class StudyRecords:
                 )
                 received = studies.c.frames_received + len(new) - len(replaced)
                 sql.execute(studies.update().where(studies.c.id == number).values(frames_received=received))
+            arrived = arriving_frames.c.key.in_([row.key for row in rows if row.key])
+            sql.execute(arriving_frames.delete().where(arriving_frames.c.study == number, arrived))
         return [twins.get(row.index) or new[row.index] for row in rows]
 
-    def complete(
-        self, study_id: str, count: int, worst_score: Callable[[list[FrameResult]], float | None]
-    ) -> None:
+    def complete(self, study_id: str, count: int, curve_of: Callable[[list[FrameResult]], Curve]) -> Study:
         with self._database.write(study_id) as sql:
             study = _find(sql, study_id)
             rows = _rows(sql, study_frames.c.study == study.id)
@@ -79,18 +91,15 @@ class StudyRecords:
                 raise NotReady(
                     f"{count - len(rows)} of {count} frames are missing, the first at index {first}"
                 )
-            sql.execute(
-                studies.update()
-                .where(studies.c.id == study.id)
-                .values(complete=True, worst_score=worst_score(rows))
-            )
+            curve = curve_of(rows)
+            ending = {"complete": True, "worst_score": curve.summary.worst_score}
+            sql.execute(studies.update().where(studies.c.id == study.id).values(ending))
+        return Study(info=_info({**study._mapping, **ending}), curve=curve)
 
-    def read(
-        self, study_id: str, viewer: str | None, from_index: int = 0
-    ) -> tuple[StudyInfo, list[FrameResult]]:
+    def read(self, study_id: str, viewer: str | None) -> tuple[StudyInfo, list[FrameResult]]:
         with self._database.read() as sql:
             study = _find(sql, study_id)
-            rows = _rows(sql, study_frames.c.study == study.id, study_frames.c.index >= from_index)
+            rows = _rows(sql, study_frames.c.study == study.id)
         self._viewed(viewer, "viewed study", study_id)
         return _info(study._mapping), rows
 
@@ -141,6 +150,12 @@ def _find(sql: sa.Connection, study_id: str) -> sa.Row[Any]:
     raise NotFound("there is no study with this id")
 
 
+def _is_complete(sql: sa.Connection, number: int) -> bool:
+    if (complete := sql.scalar(sa.select(studies.c.complete).where(studies.c.id == number))) is None:
+        raise NotFound("the study was deleted")
+    return complete
+
+
 def _info(study: Mapping[Any, Any]) -> StudyInfo:
     return StudyInfo(**{name: study[name] for name in StudyInfo.model_fields})
 
@@ -156,10 +171,7 @@ def _twins(
     sql: sa.Connection, number: int, rows: Iterable[FrameResult]
 ) -> tuple[dict[int, FrameResult], set[int]]:
     """The stored rows that these repeat, and the indices of rejected frames that these make good."""
-    complete = sql.scalar(sa.select(studies.c.complete).where(studies.c.id == number))
-    if complete is None:
-        raise NotFound("the study was deleted")
-    indices = [row.index for row in rows]
+    complete, indices = _is_complete(sql, number), [row.index for row in rows]
     stored = {
         row.index: row
         for row in _rows(sql, study_frames.c.study == number, study_frames.c.index.in_(indices))

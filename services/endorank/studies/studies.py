@@ -3,9 +3,11 @@
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
-from endorank.errors import InvalidInput, NotReady
+from endorank.errors import InvalidInput, NotFound, NotReady
 from endorank.frames.cleaning import Frame, clean
 from endorank.frames.masks import Mask
 from endorank.ranker.model import ModelStore
@@ -14,7 +16,7 @@ from endorank.scoring.stored import StoredScores
 from endorank.store.frames import FrameStore
 from endorank.studies.curve import build_curve, with_grades
 from endorank.studies.records import StudyRecords
-from endorank.studies.rows import cleaned, scored, with_scores
+from endorank.studies.rows import Cleaned, cleaned, scored, with_scores
 from endorank.studies.study import Capture, Change, FrameResult, Start, Study
 from endorank.telemetry import measure
 
@@ -55,14 +57,16 @@ class Studies:
     def compare(self, before_id: str, after_id: str, model_id: str | None, viewer: str) -> Change:
         """Scores of two models are not comparable, so a study from another model is scored again."""
         model_id = model_id or self.served_model()
-        pair = [self.get(study_id, viewer) for study_id in (before_id, after_id)]
-        if not all(study.info.complete for study in pair):
+        pair = [self.records.info(study_id) for study_id in (before_id, after_id)]
+        if not all(info.complete for info in pair):
             raise NotReady("only complete studies can be compared")
-        if len({study.info.patient_id for study in pair} - {None}) > 1:
+        if len({info.patient_id for info in pair} - {None}) > 1:
             raise InvalidInput("the studies belong to different patients")
         before, after = (
-            study if study.info.model_id == model_id else self.rescore(study.info.study_id, model_id, viewer)
-            for study in pair
+            self.get(info.study_id, viewer)
+            if info.model_id == model_id
+            else self.rescore(info.study_id, model_id, viewer)
+            for info in pair
         )
         was, now = before.curve.summary.worst_score, after.curve.summary.worst_score
         return Change(
@@ -85,11 +89,8 @@ class Intake:
         resumed = self.started.next_index or self.started.complete
         held = studies.records.held(self._number, [one.row for one in batch]) if resumed else {}
         new = [one for one in batch if one.row.index not in held]
-        for one in new:
-            if one.frame:
-                studies.frames.put(one.frame)
-        rows = scored(new, lambda pixels: studies.scoring(self.started.model_id, pixels, live=True))
-        stored = held | {row.index: row for row in studies.records.add(self._number, self._study_id, rows)}
+        rows = self._score_and_store(new)
+        stored = held | {row.index: row for row in rows}
         for outcome, count in Counter(
             "rejected" if row.error else row.flaw or "assessable" for row in rows
         ).items():
@@ -98,11 +99,23 @@ class Intake:
         return with_grades([stored[capture.index] for capture in captures], self._card.calibration)
 
     def finish(self, frame_count: int) -> Study:
-        def worst_score(rows: list[FrameResult]) -> float | None:
-            return build_curve(self.started.model_id, rows, None).summary.worst_score
+        curve_of = partial(build_curve, self.started.model_id, calibration=self._card.calibration)
+        return self._studies.records.complete(self._study_id, frame_count, curve_of)
 
-        self._studies.records.complete(self._study_id, frame_count, worst_score)
-        return self._studies.get(self._study_id, viewer=None)
+    def _score_and_store(self, batch: list[Cleaned]) -> list[FrameResult]:
+        studies, frames = self._studies, {one.frame.key: one.frame for one in batch if one.frame}
+        try:
+            with ThreadPoolExecutor(1) as meanwhile:
+                rows = meanwhile.submit(
+                    scored, batch, partial(studies.scoring, self.started.model_id, live=True)
+                )
+                if frames:
+                    studies.records.expect(self._number, self._study_id, list(frames))
+                    studies.frames.put_all(frames.values())
+            return studies.records.add(self._number, self._study_id, rows.result())
+        except NotFound:  # the study was deleted under the stream
+            studies.records.abandon(studies.frames, list(frames))
+            raise
 
     def _clean(self, capture: Capture) -> Frame:
         data = self._studies.frames.image(capture.key) if capture.key is not None else capture.image or b""

@@ -14,9 +14,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from endorank import errors
 from endorank.access.roles import Permission
 from endorank.access.sessions import Sessions
+from endorank.links import pages_url, with_query
 from endorank.settings import Settings
 from endorank.telemetry import request_id
-from endorank.web.links import pages_url, with_query
 from endorank.web.rendering import page, sentence, visitor
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from endorank.access.roles import Permission, User
 from endorank.access.sessions import Visitor
 from endorank.errors import Unauthenticated
+from endorank.links import study_path, with_query
 from endorank.studies.export import NOTICE
-from endorank.web.links import study_path, with_query
 
 visitor: ContextVar[Visitor | None] = ContextVar("visitor", default=None)
 

@@ -7,12 +7,12 @@ from natsort import natsorted, ns
 
 from endorank.batches import batched
 from endorank.frames.decoding import MAX_BYTES
+from endorank.links import study_path
 from endorank.platform import Platform
 from endorank.studies.rows import FRAMES_PER_CALL
 from endorank.studies.study import Capture, Start
 from endorank.values import Name
 from endorank.web.guard import MAX_UPLOAD_BYTES
-from endorank.web.links import study_path
 from endorank.web.rendering import current_user, page
 
 

@@ -171,6 +171,15 @@ def _create_tables() -> None:
     )
     op.create_index("study_frames_key_index", "study_frames", ["key"], unique=False)
     op.create_table(
+        "arriving_frames",
+        sa.Column("study", sa.Integer(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["study"], ["studies.id"], name="arriving_frames_study_fk", ondelete="CASCADE"
+        ),
+    )
+    op.create_index("arriving_frames_study_index", "arriving_frames", ["study"], unique=False)
+    op.create_table(
         "answers",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("question", sa.Integer(), nullable=False),
