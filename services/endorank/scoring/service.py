@@ -1,7 +1,7 @@
 """Scoring by model id: keeps the models in use loaded, and batches across callers."""
 
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -44,7 +44,11 @@ class ScoringService:
     def _load(self, model_id: str) -> Scorer:
         with self._loading:
             if model_id not in self._scorers:
-                self._scorers[model_id] = Scorer(unpack(self._models.get(model_id)))
+                # In a thread that ends. A lasting one would keep its OpenMP team, and with more
+                # threads than cores OpenMP sleeps between operations, which slows a frame by half.
+                with ThreadPoolExecutor(1) as loader:
+                    loaded = loader.submit(lambda: Scorer(unpack(self._models.get(model_id))))
+                self._scorers[model_id] = loaded.result()
                 if len(self._scorers) > LOADED_MODELS:
-                    del self._scorers[min(self._scorers, key=lambda loaded: self._scorers[loaded].last_used)]
+                    del self._scorers[min(self._scorers, key=lambda one: self._scorers[one].last_used)]
             return self._scorers[model_id]
