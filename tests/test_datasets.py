@@ -54,9 +54,15 @@ def test_a_csv_as_spreadsheets_save_it(tmp_path, text):
     assert listed(tmp_path, text) == [("é 1.JPG", "1-2", "007"), ("2.jpg", "3", "7")]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_a_csv_in_excels_other_encodings(tmp_path, encoding):
-    assert listed(tmp_path, CLEAN, encoding) == listed(tmp_path, CLEAN)
+@pytest.mark.parametrize("encoding", ["cp1252", "cp1250", "utf-16"])
+def test_another_encoding_is_not_guessed_at(tmp_path, encoding):
+    with pytest.raises(InvalidInput, match="save it as CSV UTF-8"):
+        listed(tmp_path, CLEAN, encoding)
+
+
+def test_two_windows_paths_cannot_end_on_one_file(tmp_path):
+    with pytest.raises(InvalidInput, match=r"line 3: .* would both be"):
+        listed(tmp_path, "path\nC:\\a\\images\\2.jpg\nC:\\b\\images\\2.jpg\n")
 
 
 def test_a_path_that_could_mean_two_files_is_refused(tmp_path):

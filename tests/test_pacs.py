@@ -422,6 +422,16 @@ def test_a_deleted_patient_leaves_no_trace_and_another_stays(bridge, service, st
     assert len(bridge.ledger.revisions(kept.study)) == 1
 
 
+def test_deletion_follows_a_study_whose_patient_id_was_corrected(bridge, service, study, tmp_path):
+    bridge.start()
+    bridge.send(study[0])
+    bridge.score()
+    bridge.send(saved(instance(mucosa(3), PatientID="CORRECTED"), tmp_path / "corrected"))
+    assert len(list(service.admin.studies())) == 1
+    service.run("pacs", "delete-patient", "CORRECTED", "--yes", "--config", tmp_path / "pacs.yaml")
+    assert list(service.admin.studies()) == []
+
+
 def test_an_archive_that_keeps_no_reports_gets_the_picture(bridge, study):
     stored, archive = [], AE("ARCHIVE")
     archive.add_supported_context(uid.SecondaryCaptureImageStorage)

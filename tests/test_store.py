@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +12,7 @@ from endorank.access.audit import record
 from endorank.settings import Settings
 from endorank.store import schema
 from endorank.store.database import Database
-from endorank.store.objects import open_objects
+from endorank.store.objects import Folder, open_objects
 from support.servers import Seaweed, free_port
 
 
@@ -95,3 +97,16 @@ def test_the_audit_log_is_append_only(any_settings, change):
         record(sql, "admin", "tested", "")
     with pytest.raises(sa.exc.DBAPIError, match="append-only"), database.write() as sql:
         sql.execute(change)
+
+
+def test_deleting_an_object_removes_what_a_killed_writer_left(tmp_path):
+    killed = f"""
+import os, pathlib
+from endorank.store.objects import Folder
+os.fsync = lambda _: os._exit(9)
+Folder(pathlib.Path({str(tmp_path)!r})).put_absent({{"a/gone": lambda: b"gone", "a/kept": lambda: b"kept"}})
+"""
+    assert subprocess.run([sys.executable, "-c", killed]).returncode == 9
+    assert not Folder(tmp_path).exists("a/gone")
+    Folder(tmp_path).delete("a/gone")
+    assert [file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()] == [b"kept"]

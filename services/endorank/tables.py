@@ -3,9 +3,7 @@
 import csv
 import io
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -64,16 +62,14 @@ def _unescaped(cell: str) -> str:
 
 
 def _text(file: Path) -> str:
-    """Excel's plain "CSV" is in the Windows code page, and its "Unicode text" in UTF-16."""
     try:
-        data = file.read_bytes()
+        if "\0" not in (text := file.read_text("utf-8-sig")):
+            return text
     except OSError as error:
         raise NotFound(f"cannot read {file}: {error.strerror}") from None
-    for encoding in ["utf-16"] if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else ["utf-8-sig", "cp1252"]:
-        with suppress(UnicodeDecodeError):
-            if "\0" not in (text := data.decode(encoding)):
-                return text
-    raise InvalidInput(f"{file} is not a CSV; if it is a workbook, save it as CSV UTF-8")
+    except UnicodeDecodeError:  # a guess at the code page could garble a patient's id
+        pass
+    raise InvalidInput(f"{file} is a workbook, or text in another encoding; save it as CSV UTF-8")
 
 
 def _records(file: Path, required: Sequence[str]) -> Iterator[tuple[int, list[str], list[str]]]:

@@ -37,7 +37,7 @@ def erase_patient(database: Database, objects: Objects, patient_id: str, by: str
     with database.write("labelling") as sql:
         their_studies = _studies_of(sql, digest)
         _note_frames(sql, pooled, was_pooled=True)
-        _note_frames(sql, _frames_of(their_studies), was_pooled=False)
+        _note_frames(sql, _frames_of(sql, their_studies), was_pooled=False)
         flagged = flag_learners(sql, pooled)
         answer_count = sql.scalar(
             sa.select(sa.func.count()).select_from(answers).join(questions).where(about_them)
@@ -64,7 +64,7 @@ def erase_study(database: Database, objects: Objects, study_id: str, by: User) -
             raise NotFound("there is no study with this id")
         if sender != by.name and not by.may(Permission.MANAGE):
             raise Forbidden("only its sender or an admin may delete a study")
-        _note_frames(sql, _frames_of(studies.c.study_id == study_id), was_pooled=False)
+        _note_frames(sql, _frames_of(sql, studies.c.study_id == study_id), was_pooled=False)
         sql.execute(studies.delete().filter_by(study_id=study_id))
         record(sql, by.name, "deleted study", study_id)
     finish_erasures(database, objects)
@@ -98,7 +98,8 @@ def _studies_of(sql: sa.Connection, digest: str) -> sa.ColumnElement[bool]:
     )
 
 
-def _frames_of(these_studies: sa.ColumnElement[bool]) -> sa.Select[Any]:
+def _frames_of(sql: sa.Connection, these_studies: sa.ColumnElement[bool]) -> sa.Select[Any]:
+    sql.execute(sa.select(studies.c.id).where(these_studies).with_for_update())  # no stream adds more
     tables = study_frames, arriving_frames
     keys = sa.union(
         *(sa.select(table.c.key).join(studies).where(these_studies) for table in tables)

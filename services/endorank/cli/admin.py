@@ -12,6 +12,7 @@ from endorank.cli.console import note, say, table
 from endorank.cli.options import Server, connect
 
 if TYPE_CHECKING:
+    from endorank.access.events import Erased
     from endorank.access.users import Users
 
 app = Typer()
@@ -81,7 +82,10 @@ def delete_patient(
     """Remove a patient's studies, frames and comparisons, for good."""
     if not yes:
         confirm("This cannot be undone. Delete the patient?", abort=True, err=True)
-    erased = connect(server).delete_patient(patient_id)
+    say_erased(connect(server).delete_patient(patient_id))
+
+
+def say_erased(erased: "Erased") -> None:
     say(f"Deleted {erased.studies} studies, {erased.frames} frames and {erased.answers} answers.")
     if erased.flagged_model_ids:
         say(f"These models learnt from the patient, and are flagged: {', '.join(erased.flagged_model_ids)}")

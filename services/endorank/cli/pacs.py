@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer, confirm
 
+from endorank.cli.admin import say_erased
 from endorank.cli.console import fail, note, say, table
 from endorank.cli.options import Json
 from endorank.errors import EndorankError, Forbidden, NotFound
@@ -163,7 +164,6 @@ def delete_patient(
     config: Config = None,
 ) -> None:
     """Remove a patient from the service, and then from the bridge's ledger and spool, for good."""
-    from endorank.client import Client
     from endorank.pacs.spool import Spool
 
     settings, ledger = _open(config)
@@ -175,20 +175,14 @@ def delete_patient(
     if not yes:
         confirm(f"This cannot be undone. Delete patient {patient}?", abort=True, err=True)
     with ledger.working():
+        # The service may still hold one of these under an id that the PACS has since corrected.
+        studies = [entry.study for entry in ledger.entries() if entry.patient == patient]
         if bridge_only:
             note(f"To finish, an admin of the service must run: endorank delete-patient {patient}")
+            for study in studies:
+                note(f"and then delete whatever this still shows: endorank studies list {study}")
         else:  # first, since the ledger is what leads to the pseudonym
-            try:
-                with Client(settings.server) as client:
-                    erased = client.delete_patient(patient)
-            except NotFound:
-                say("The service has nothing of this patient.")
-            except Forbidden:
-                fail("nothing is deleted: set ENDORANK_TOKEN to an admin's, or add --bridge-only")
-            else:
-                say(f"Deleted {erased.studies} studies, {erased.frames} frames and {erased.answers} answers.")
-                if flagged := ", ".join(erased.flagged_model_ids):
-                    say(f"These models learnt from the patient, and are flagged: {flagged}")
+            _delete_on_service(settings.server, patient, studies)
         count = ledger.delete_patient(patient, Spool(settings.state).empty)
     say(f"The bridge has forgotten the patient and their {count} studies.")
 
@@ -238,3 +232,20 @@ def _open(config: Path | None) -> tuple["PacsSettings", "Ledger"]:
 
 def _find(ledger: "Ledger", name: str) -> list["Entry"]:
     return ledger.find(name) or fail("the bridge has no study with this accession number, patient id or UID")
+
+
+def _delete_on_service(server: str | None, patient: str, studies: list[str]) -> None:
+    from endorank.client import Client
+    from endorank.pacs.revisions import stored_revisions
+
+    with Client(server) as client:
+        try:
+            say_erased(client.delete_patient(patient))
+        except NotFound:
+            say("The service has nothing under this patient's pseudonym.")
+        except Forbidden:
+            fail("nothing is deleted: set ENDORANK_TOKEN to an admin's, or add --bridge-only")
+        for study in studies:
+            for study_id in stored_revisions(client, study):
+                client.delete_study(study_id)
+                say(f"Deleted study {study_id}, which was stored under an earlier id of the patient.")

@@ -98,6 +98,7 @@ class Client:
                     raise upload.source_error from None
                 if isinstance(error, TimedOut):  # `captures` paused, so the server closed the stream
                     upload.wait_for_more()
+                    failing_since = None
                 failing_since = failing_since or time.monotonic()
                 waited = time.monotonic() - failing_since
                 passing = isinstance(error, Overloaded | TimedOut) or (

@@ -11,6 +11,7 @@ class Paths:
     def __init__(self, table: Path) -> None:
         self._folder = table.parent
         self._listings: dict[Path, dict[str, list[Path]]] = {}
+        self._shortened: dict[Path, PureWindowsPath] = {}
 
     def find(self, cell: str) -> Path:
         """Of a path on a Windows drive or share, the longest end that lies in the CSV's folder is taken."""
@@ -19,6 +20,8 @@ class Paths:
         for parts in (Path(cell.replace("\\", "/")).parts, *ends):
             with suppress(OSError, ValueError):
                 if (path := self._follow(parts)).is_file():
+                    if written.drive and (first := self._shortened.setdefault(path, written)) != written:
+                        raise InvalidInput(f"{first} and {cell} would both be {path}; copy their folders too")
                     return path.resolve()
         raise InvalidInput(f"there is no file {cell}; paths start from the folder of the CSV")
 

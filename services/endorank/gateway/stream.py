@@ -106,7 +106,8 @@ class StudyStream:
     def _work(self, intake: Intake, captures: list[Capture]) -> list[FrameResult]:
         began = time.perf_counter()
         rows = intake.add(captures)
-        in_time = round(len(captures) * GROUP_SECONDS / (time.perf_counter() - began))
+        scored = sum(1 for row in rows if row.key and row.index >= intake.started.next_index)
+        in_time = round(scored * GROUP_SECONDS / (time.perf_counter() - began))
         self._group_size = min(max(in_time, FRAMES_PER_CALL), MAX_GROUP_FRAMES)
         return rows
 

@@ -36,6 +36,12 @@ def outgoing_frame(pixels: Pixels, masks: tuple[Mask, ...]) -> Frame | None:
     return frame if shows_mucosa(frame.pixels) else None
 
 
+def stored_revisions(client: Client, study: str) -> dict[str, str]:
+    """The model of each revision and attempt of a study that the service holds, by its id there."""
+    prefix = f"{study}-"
+    return {one.study_id: one.model_id for one in client.studies(prefix) if one.study_id.startswith(prefix)}
+
+
 class Reviser:
     def __init__(
         self, entry: Entry, settings: PacsSettings, ledger: Ledger, spool: Spool, client: Client
@@ -64,7 +70,11 @@ class Reviser:
         images = pseudonyms.of(patient, sorted((uid, one.recipe) for uid, one in used.items()))
         if last and last.images == images and self._stands(last):
             return last
-        if last and used.keys() - self._spooled.keys() and last.study_id not in self._on_platform():
+        if (
+            last
+            and used.keys() - self._spooled.keys()
+            and last.study_id not in stored_revisions(self._client, self._entry.study)
+        ):
             raise InvalidInput("the study was deleted on the platform; send or pull the whole study again")
 
         # The id depends on all that is sent, so a second attempt resumes the first and cannot contradict it.
@@ -99,7 +109,7 @@ class Reviser:
 
     def drop_all_but(self, revision: Revision) -> None:
         """What it supersedes may be under the wrong patient, or lack a mask."""
-        for study_id in self._on_platform().keys() - {revision.study_id}:
+        for study_id in stored_revisions(self._client, self._entry.study).keys() - {revision.study_id}:
             self._client.delete_study(study_id)
 
     def _admit(self, source: Source) -> None:
@@ -120,16 +130,10 @@ class Reviser:
         """Whether it is still being sent, or else still on the platform and by the served model."""
         if self._settings.destination and not revision.delivered and self._entry.attempts > 1:
             return True
-        return self._on_platform().get(revision.study_id) == self._client.served_model_id()
-
-    def _on_platform(self) -> dict[str, str]:
-        """The model of each revision and attempt that is stored there, by study id."""
-        prefix = f"{self._entry.study}-"
-        return {
-            one.study_id: one.model_id
-            for one in self._client.studies(prefix)
-            if one.study_id.startswith(prefix)
-        }
+        return (
+            stored_revisions(self._client, self._entry.study).get(revision.study_id)
+            == self._client.served_model_id()
+        )
 
     def _masks(self, header: Header) -> tuple[Mask, ...]:
         return self._settings.masks_for(header.device, self._service_masks)

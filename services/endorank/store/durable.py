@@ -1,25 +1,27 @@
 """Files that outlive a power cut."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 
-def write_durably(files: Mapping[Path, bytes]) -> None:
+def write_durably(files: Mapping[Path, bytes], staging: Path | None = None) -> None:
     """Replace each file in one step. Only its owner may read it.
 
     Each stage is done for all files before the next, so that the file system can sync them together.
+    They are written in `staging`, else beside their places.
     """
     new_folders = {
         folder for path in files if not path.parent.exists() for folder in path.parents if not folder.exists()
     }
-    for folder in new_folders:
+    for folder in filter(None, [*new_folders, staging]):
         folder.mkdir(parents=True, exist_ok=True)
     partials: dict[Path, Path] = {}
     try:
         for path, data in files.items():
-            descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
+            descriptor, name = tempfile.mkstemp(dir=staging or path.parent, prefix=_partial_prefix(path))
             partials[path] = Path(name)
             with os.fdopen(descriptor, "wb") as file:
                 file.write(data)
@@ -34,10 +36,20 @@ def write_durably(files: Mapping[Path, bytes]) -> None:
     sync_entries(*files, *new_folders)
 
 
+def delete_with_partials(path: Path, staging: Path) -> None:
+    """A writer that was killed may have left a copy."""
+    for file in (path, *staging.glob(f"{_partial_prefix(path)}*")):
+        file.unlink(missing_ok=True)
+
+
 def sync_entries(*paths: Path) -> None:
     """A new name is durable only once the folder that lists it has been synced."""
     for folder in {path.parent for path in paths}:
         _sync(folder)
+
+
+def _partial_prefix(path: Path) -> str:
+    return f".partial-{hashlib.sha256(os.fsencode(Path(*path.parts[-2:]))).hexdigest()[:16]}-"
 
 
 def _sync(path: Path) -> None:

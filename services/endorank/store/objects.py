@@ -14,7 +14,7 @@ import urllib3
 
 from endorank.errors import InvalidInput, NotFound, Unavailable
 from endorank.settings import Settings
-from endorank.store.durable import write_durably
+from endorank.store.durable import delete_with_partials, write_durably
 
 LAYOUT = "v1"  # every name that endorank writes begins with the layout's version
 
@@ -53,7 +53,7 @@ def _checked(name: str) -> str:
 
 class Folder:
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self._root, self._staging = root, root / ".partial"
 
     def put(self, name: str, data: bytes) -> None:
         self._write({self._root / _checked(name): data})
@@ -72,7 +72,7 @@ class Folder:
         return (self._root / _checked(name)).is_file()
 
     def delete(self, name: str) -> None:
-        (self._root / _checked(name)).unlink(missing_ok=True)
+        delete_with_partials(self._root / _checked(name), self._staging)
 
     def names(self, folder: str) -> Iterator[str]:
         files = (self._root / _checked(folder.rstrip("/"))).rglob("[!.]*")
@@ -80,7 +80,7 @@ class Folder:
 
     def _write(self, files: Mapping[Path, bytes]) -> None:
         try:
-            write_durably(files)
+            write_durably(files, self._staging)
         except OSError as error:
             raise Unavailable(f"the object store cannot be written: {error.strerror}") from error
 

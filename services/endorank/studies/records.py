@@ -151,7 +151,9 @@ def _find(sql: sa.Connection, study_id: str) -> sa.Row[Any]:
 
 
 def _is_complete(sql: sa.Connection, number: int) -> bool:
-    if (complete := sql.scalar(sa.select(studies.c.complete).where(studies.c.id == number))) is None:
+    """Also holds off the study's deletion until this transaction ends."""
+    study = sa.select(studies.c.complete).where(studies.c.id == number)
+    if (complete := sql.scalar(study.with_for_update(read=True, key_share=True))) is None:
         raise NotFound("the study was deleted")
     return complete
 
