@@ -1,5 +1,6 @@
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from endorank.ranker.dropout import SeededDropout
 from endorank.ranker.model import Model
 from endorank.ranker.ranker import Ranker
 from endorank.ranker.weights import pack, pretrained, unpack
+from endorank.scoring.cores import one_thread_each
 from endorank.scoring.scorer import Scorer
 from endorank.training.metrics import accuracy_by_grades, mean_accuracies
 from endorank.training.recipe import Preset
@@ -140,3 +142,16 @@ def test_a_cpu_without_bfloat16_scores_in_float32(model, monkeypatch):
     with torch.inference_mode():
         exact = ranker.passes(ranker.inputs(FRAMES))[0].numpy()
     assert Scorer(ranker)(FRAMES).passes == pytest.approx(exact, abs=1e-4)
+
+
+def test_sharing_a_batch_among_cores_keeps_its_order_and_the_number_of_threads(model):
+    scorer, before = Scorer(unpack(model)), torch.get_num_threads()
+    torch.set_num_threads(4)  # six frames are then four parts, and two left over
+    try:
+        together = scorer(FRAMES).score
+        with ThreadPoolExecutor(1) as later:
+            assert later.submit(torch.get_num_threads).result() == 4
+        assert one_thread_each(4).submit(torch.get_num_threads).result() == 1
+    finally:
+        torch.set_num_threads(before)
+    assert together == pytest.approx([scorer([frame]).score[0] for frame in FRAMES], abs=0.02)

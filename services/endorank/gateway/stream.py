@@ -107,8 +107,8 @@ class StudyStream:
         began = time.perf_counter()
         rows = intake.add(captures)
         scored = sum(1 for row in rows if row.key and row.index >= intake.started.next_index)
-        in_time = round(scored * GROUP_SECONDS / (time.perf_counter() - began))
-        self._group_size = min(max(in_time, FRAMES_PER_CALL), MAX_GROUP_FRAMES)
+        batches = round(scored / FRAMES_PER_CALL * GROUP_SECONDS / (time.perf_counter() - began))
+        self._group_size = min(max(batches, 1) * FRAMES_PER_CALL, MAX_GROUP_FRAMES)
         return rows
 
     def _group_has_room(self, items: list[Start | Capture | Ending]) -> bool:

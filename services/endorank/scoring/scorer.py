@@ -10,6 +10,7 @@ from endorank.batches import batched
 from endorank.frames.decoding import Pixels
 from endorank.ranker.hardware import best_device, keep_freed_memory, scoring_dtype
 from endorank.ranker.ranker import Ranker
+from endorank.scoring.cores import one_thread_each
 from endorank.scoring.replay import Passes, Replay
 from endorank.scoring.scores import Scores
 
@@ -23,7 +24,8 @@ class Scorer:
         self._ranker.backbone.round_for_scoring(dtype := scoring_dtype(device))
         self.frames_per_batch = ranker.backbone.frames_per_batch
         self.passes: Passes = self._ranker.passes
-        if device.type == "cuda":
+        self._on_gpu = device.type == "cuda"
+        if self._on_gpu:
             self.frames_per_batch *= GPU_BATCH_FACTOR
             images = torch.zeros(self.frames_per_batch, self.side, self.side, 3, dtype=dtype, device=device)
             self.passes = Replay(self.passes, images.permute(0, 3, 1, 2))
@@ -35,7 +37,15 @@ class Scorer:
         self.last_used = time.monotonic()
         return Scores.join(map(self._batch, batched(frames, self.frames_per_batch)))
 
-    @torch.inference_mode()
     def _batch(self, frames: list[Pixels]) -> Scores:
+        cores = torch.get_num_threads()
+        if self._on_gpu or not 1 < cores <= len(frames):
+            return self._part(frames)
+        shared = len(frames) - len(frames) % cores
+        parts = list(one_thread_each(cores).map(self._part, batched(frames[:shared], shared // cores)))
+        return Scores.join([*parts, self._part(frames[shared:])] if frames[shared:] else parts)
+
+    @torch.inference_mode()
+    def _part(self, frames: list[Pixels]) -> Scores:
         passes, features = self.passes(self._ranker.inputs(frames))
         return Scores(passes.numpy(), features.numpy())
