@@ -162,7 +162,7 @@ def latency():
             bulk = background.submit(client.rescore, "stored") if name != "alone" else None
             client.stream_study(
                 name,
-                paced(stills(150)),
+                paced(stills(600)),
                 on_frame=lambda r, s=sent, w=waits: w.append(time.perf_counter() - s[r.index]),
             )
             assert bulk is None or not bulk.done()

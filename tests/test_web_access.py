@@ -16,7 +16,7 @@ import pytest
 from endorank import errors
 from endorank.access.audit import event_pages
 from endorank.access.sessions import Sessions
-from endorank.cli.serve import with_usable_ports
+from endorank.cli.ports import reserve, with_usable_ports
 from endorank.platform import Platform
 from endorank.settings import Settings
 from endorank.store import schema
@@ -219,6 +219,13 @@ def test_other_machines_are_served_only_over_tls(settings, served, tmp_path):
     assert visitor.ask("GET /studies").status == 200
     with pytest.raises(errors.NotReady, match="port in use"):
         served(platform)
+
+
+def test_a_reserved_port_is_left_to_the_server_that_names_it():
+    address = "127.0.0.1", reserve("127.0.0.1")
+    with socket.socket() as other, pytest.raises(OSError, match="in use"):
+        other.bind(address)
+    socket.create_server(address).close()
 
 
 def test_a_taken_web_port_is_an_error_only_if_it_was_asked_for(monkeypatch):

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -15,6 +14,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from endorank.cli.ports import reserve
+
 
 def program(name):
     """Absent, it skips the test; but CI must have it."""
@@ -24,8 +25,7 @@ def program(name):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    return reserve("127.0.0.1")
 
 
 def eventually(check, seconds=90, ignoring=()):

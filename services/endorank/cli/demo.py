@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -14,6 +13,7 @@ from typer import Option, Typer
 from endorank.cli.console import say
 from endorank.cli.curves import show_curve, stored_pixels_of
 from endorank.cli.options import Changes, changes_of
+from endorank.cli.ports import reserve, with_usable_ports
 from endorank.cli.serve import admin_link, prepare_service, services
 from endorank.cli.train import prepare, report, scratch_settings, train_job
 
@@ -55,10 +55,7 @@ def demo(
     # The demo is a service of its own, and must not touch a configured one.
     for name in Settings.model_fields.keys() - {"weights", "masks"}:
         os.environ.pop(f"ENDORANK_{name.upper()}", None)
-    with socket.create_server(("127.0.0.1", 0)) as grpc, socket.create_server(("127.0.0.1", 0)) as web:
-        os.environ.update(
-            ENDORANK_PORT=str(grpc.getsockname()[1]), ENDORANK_WEB_PORT=str(web.getsockname()[1])
-        )
+    os.environ.update({name: str(reserve("127.0.0.1")) for name in ("ENDORANK_PORT", "ENDORANK_WEB_PORT")})
     in_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     recipe = Recipe(epochs=10, min_steps=0).changed(**changes_of(changes))
     with scratch_settings() as settings:
@@ -76,6 +73,7 @@ def demo(
             model_id = train_job(Job(pairs=pairs, recipe=recipe, seed=0, plain_images=False), settings)
             prepare_service(settings, report(model_id, dataset, settings).model)
             captures = _held_out(dataset, settings) if data else _drawn()
+            with_usable_ports(settings)  # training may have outlasted their reservation
             with services(settings), Client(settings=settings) as client:
                 title = "Held-out frames" if data else "Synthetic study"
                 study = client.stream_study(title, captures)

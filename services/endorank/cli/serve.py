@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
@@ -13,7 +12,8 @@ from typer import Option, Typer
 
 from endorank.cli.console import note, say
 from endorank.cli.options import Cluster
-from endorank.errors import NotFound, NotReady
+from endorank.cli.ports import with_usable_ports
+from endorank.errors import NotFound
 
 if TYPE_CHECKING:
     from endorank.ranker.model import Model
@@ -51,34 +51,6 @@ def serve(
         with suppress(NotFound):  # the first admin may have been revoked
             say(f"Sign in to the pages as admin, once and within an hour: {admin_link(settings)}")
         signal.pause()
-
-
-def with_usable_ports(settings: "Settings") -> "Settings":
-    """Before Ray starts, which takes a while and buries the cause."""
-    settings.check_exposure()
-    web_port_chosen = "web_port" in settings.model_fields_set or settings.web_url
-    with _listen(settings.host, settings.port, "--port"):  # held, so that the two ports differ
-        try:
-            _listen(settings.host, settings.web_port, "--web-port").close()
-        except NotReady:
-            if web_port_chosen:
-                raise
-            with _listen(settings.host, 0, "--web-port") as probe:
-                os.environ["ENDORANK_WEB_PORT"] = str(free := probe.getsockname()[1])
-            note(
-                f"Port {settings.web_port} is taken. To make links to these pages, set ENDORANK_WEB_PORT={free}."
-            )
-            return settings.model_copy(update={"web_port": free})
-    return settings
-
-
-def _listen(host: str, port: int, option: str) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise NotReady(
-            f"cannot listen on port {port}: {os.strerror(error.errno or 0)}; choose another with {option}"
-        ) from None
 
 
 def admin_link(settings: "Settings", path: str = "/") -> str:
