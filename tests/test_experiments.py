@@ -24,7 +24,7 @@ def rows_of(text):
 
 
 def test_simulate_writes_each_round_and_the_last_model(drawn_data, tmp_path):
-    plan = ["--strategy=trace", "--r=25", "--s=12.5", "--K=2"]
+    plan = ["--strategy=trace", "--r=25", "--s=12.5", "--K=2", "--set=first_strategy=random"]
     endorank("simulate", drawn_data, *plan, "--out", tmp_path, *TINY_OPTIONS)
     rounds = rows_of((tmp_path / "rounds.csv").read_text())
     assert [int(row["comparisons"]) for row in rounds] == [24, 36, 48]
@@ -81,6 +81,8 @@ def test_a_killed_sweep_resumes_from_minio_and_reports(drawn_data, minio, tmp_pa
         ("set: {epoch: 1}", "epoch:"),
         ("set: {r: 10}", "r is what the sweep varies"),
         ("r: [", "not valid YAML"),
+        ("", "is empty"),
+        ("set: {first_strategy: trace}", "round 0 has no model"),
     ],
 )
 def test_a_wrong_sweep_is_refused_before_any_work(drawn_data, tmp_path, text, cause):

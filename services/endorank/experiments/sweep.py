@@ -66,6 +66,8 @@ class Grid(Value):
 
 def read_grid_file(file: Path) -> dict[str, object]:
     given = read_yaml(file, example="r: [10, 20]")
+    if not given:
+        raise InvalidInput(f"{file} is empty; it must hold lines such as `r: [10, 20]`")
     fields = {name.lower().replace("-", "_"): value for name, value in given.items()}
     if len(fields) < len(given):
         raise InvalidInput(f"{file} has a setting twice, in two spellings")
