@@ -3,6 +3,7 @@
     benchmarks/run trials DATA SWEEP_YAML OUT PROCESSES
 
 `endorank sweep DATA --config SWEEP_YAML --out OUT` then finds its work done, and writes the report.
+Allow 4 GB of the GPU's memory for each process, and 10 GB with the paper preset.
 """
 
 import os
