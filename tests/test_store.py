@@ -83,6 +83,16 @@ def test_migrations_make_the_schema_once_however_many_start(any_settings):
         assert compare_metadata(MigrationContext.configure(sql), schema.metadata) == []
 
 
+def test_many_can_create_one_sqlite_database_at_once(tmp_path):
+    for attempt in range(20):
+        with ThreadPoolExecutor(6) as threads:
+            databases = list(threads.map(Database, [Settings(home=tmp_path / str(attempt))] * 6))
+        with databases[-1].read() as sql:
+            assert sql.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+        for database in databases:
+            database.close()
+
+
 def test_a_database_from_a_later_release_is_left_alone(any_settings):
     with Database(any_settings).write() as sql:
         sql.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))

@@ -1,5 +1,6 @@
 """Transactions on SQLite or PostgreSQL, whose tables are brought up to date on opening."""
 
+import fcntl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -29,6 +30,10 @@ class Database:
         self._turn = threading.Lock() if self._sqlite else nullcontext()
         if self._sqlite:
             sa.event.listen(self._engine, "connect", _configure_sqlite)
+            # Of two that switch a new database to its journal at once, SQLite refuses one without waiting.
+            with (settings.home / "endorank.lock").open("a") as lock, _explained():
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                self._engine.connect().close()
         self._migrate()
 
     @contextmanager
