@@ -1,0 +1,150 @@
+"""What release 0.1.0 stored opens whole. make_home.py says what its home holds."""
+
+import hashlib
+import json
+import tarfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import sqlalchemy as sa
+from alembic import command, config
+
+from endorank import store
+from endorank.client import Capture, Client
+from endorank.frames.cleaning import clean
+from endorank.labelling.values import Kind
+from endorank.pacs.ledger import Ledger
+from endorank.settings import Settings
+from endorank.store.objects import Folder, open_objects
+from support.pacs import BridgeProcess
+from support.servers import free_port
+from support.service import Service
+
+ROW_FIELDS = ["index", "key", "time_seconds", "segment", "score", "uncertainty", "flaw", "error", "grade"]
+
+
+def copy_to_servers(home, settings):
+    """The same rows in a PostgreSQL database of format 0001, and the same objects in a bucket."""
+    url = sa.make_url(settings.database_url.get_secret_value()).set(drivername="postgresql+psycopg")
+    sqlite = sa.create_engine(f"sqlite:///{home / 'endorank.db'}", poolclass=sa.NullPool)
+    with sqlite.connect() as source, sa.create_engine(url, poolclass=sa.NullPool).begin() as target:
+        options = config.Config(attributes={"connection": target})
+        options.set_main_option("script_location", "endorank.store:migrations")
+        command.upgrade(options, "0001")
+        tables = sa.MetaData()
+        tables.reflect(source, only=lambda name, _: name != "alembic_version")
+        for table in tables.sorted_tables:
+            rows = [dict(row) for row in source.execute(table.select()).mappings()]
+            # PostgreSQL would have refused this day.
+            rows = [row for row in rows if row.get("study_id") != "far"]
+            if rows:
+                target.execute(sa.Table(table.name, sa.MetaData(), autoload_with=target).insert(), rows)
+            if "id" in table.c:
+                target.exec_driver_sql(f"SELECT setval('{table.name}_id_seq', 1000)")
+    folder, bucket = Folder(home / "objects"), open_objects(settings)
+    for name in folder.names("v1/"):
+        bucket.put(name, folder.get(name))
+
+
+@pytest.fixture(params=["folder+sqlite", "minio+postgres"])
+def stored(request, tmp_path):
+    """The released home, not yet opened."""
+    with tarfile.open(Path(__file__).with_name("0.1.0.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="tar")
+    home, servers = tmp_path / "home", {}
+    if request.param == "minio+postgres":
+        servers |= request.getfixturevalue("minio").new_bucket()
+        servers |= request.getfixturevalue("postgres").new_database()
+        copy_to_servers(home, Settings(**servers))
+    return SimpleNamespace(
+        settings=Settings(home=home, port=free_port(), drain_seconds=0, **servers),
+        facts=json.loads((tmp_path / "facts.json").read_text()),
+        inputs=tmp_path / "inputs",
+    )
+
+
+@pytest.fixture
+def opened(stored):
+    with Service(stored.settings) as service:
+        yield service
+
+
+def dumped(values):
+    return [value.model_dump(mode="json") for value in values]
+
+
+def test_studies_keep_their_rows_scores_and_frames(stored, opened):
+    assert len(stored.facts["studies"]) == 6
+    for then in stored.facts["studies"]:
+        study_id = then["info"]["study_id"]
+        (now,) = dumped([opened.admin.study(study_id)])
+        for name in ("study_id", "day", "model_id", "created_at", "complete", "frames_received"):
+            assert now["info"][name] == then["info"][name]
+        frames = then["curve"]["frames"]
+        assert [[frame[name] for name in ROW_FIELDS] for frame in now["curve"]["frames"]] == [
+            [frame[name] for name in ROW_FIELDS] for frame in frames
+        ]
+        assert [clean(opened.admin.frame_png(study_id, frame["index"])).key for frame in frames] == [
+            frame["key"] for frame in frames
+        ]
+        # The release scored in bfloat16, and this machine may not.
+        assert [frame.score for frame in opened.admin.rescore(study_id).curve.frames] == pytest.approx(
+            [frame["score"] for frame in frames], abs=0.1
+        )
+
+
+def test_the_campaign_its_answers_its_models_and_its_users_are_there(stored, opened):
+    facts, admin = stored.facts, opened.admin
+    assert dumped(admin.export_answers(Kind.PAIR) + admin.export_answers(Kind.GRADE)) == facts["answers"]
+    assert dumped(admin.models()) == facts["models"]
+    (standing,) = dumped([admin.campaign()])
+    for name in ("plan", "rounds", "cost", "agreement"):
+        assert standing[name] == facts["campaign"][0][name]
+    for split in ("training", "validation", "test"):
+        assert standing["pool"][split] == facts["campaign"][0]["pool"][split]
+    assert Client(token=facts["tokens"]["rater-1"], settings=stored.settings).lease().remaining == 4
+
+    events = dumped(admin.audit_events())
+    for then, now in zip(facts["audit"], events[: len(facts["audit"])], strict=True):
+        assert now == then
+
+
+def test_an_unfinished_study_is_resumed_with_the_same_files(stored, opened):
+    names = ["4.jpg", "profile.png", "deep.png", "writing.png", "5.jpg"]
+    sent = [Capture(index=at, image=(stored.inputs / name).read_bytes()) for at, name in enumerate(names)]
+    before = opened.admin.study("unfinished").curve.frames
+    study = opened.admin.stream_study("unfinished", sent, patient_id="P-2")
+    assert (study.info.complete, study.info.frames_received) == (True, 5)
+    assert [frame.key for frame in study.curve.frames[:4]] == [frame.key for frame in before]
+
+
+def test_answers_find_the_frames_that_were_stored_and_are_not_doubled(stored, opened):
+    result = opened.run("answers", "import", stored.inputs / "answers.csv")
+    assert "Added 0 answers; 2 were there already" in result.stdout
+
+
+def test_the_bridge_remembers_one_study_and_scores_the_one_in_its_spool(stored, opened, tmp_path):
+    state = stored.settings.home / "pacs"
+    assert dumped(Ledger(state).entries()) == stored.facts["ledger"]
+    bridge = BridgeProcess(tmp_path, stored.settings.port, stored.facts["tokens"]["bridge"])
+    bridge.state = state
+    try:
+        bridge.start(state=str(state))
+        bridge.send(stored.inputs / "delivered.dcm")
+        patient = bridge.score().patient
+        outcomes = {entry.why for entry in bridge.ledger.entries()}
+    finally:
+        bridge.kill()
+    assert outcomes == {"revision 1 sent", "revision 1 scored; no destination is set"}
+    later, earlier = opened.admin.studies(patient)
+    assert (earlier.study_id, earlier.day, later.day) == (
+        stored.facts["studies"][0]["info"]["study_id"],
+        0,
+        30,
+    )
+
+
+def test_the_released_migration_is_never_edited():
+    file = Path(store.__file__).with_name("migrations") / "versions" / "0001_tables.py"
+    assert hashlib.sha256(file.read_bytes()).hexdigest()[:16] == "c8dfce38e7df0101"
