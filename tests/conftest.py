@@ -28,6 +28,12 @@ def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("ENDORANK_HOME", str(tmp_path / "home"))
 
 
+@pytest.fixture(autouse=True)
+def short_penalty(monkeypatch):
+    """Many tests give wrong tokens on purpose."""
+    monkeypatch.setattr("endorank.access.refusals.PENALTY_SECONDS", 0.01)
+
+
 @pytest.fixture
 def settings(own_home):
     return Settings(port=free_port(), web_port=free_port(), drain_seconds=0)

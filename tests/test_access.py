@@ -9,6 +9,7 @@ from endorank import errors
 from endorank.campaign.values import Plan
 from endorank.client import Client
 from endorank.settings import Settings
+from endorank.studies.records import StudyRecords
 from endorank.v1 import admin_pb2, campaign_pb2, labelling_pb2, models_pb2, studies_pb2
 from support.pictures import captures
 from support.raters import answer_all, fill_pool
@@ -88,8 +89,8 @@ def test_the_audit_log_says_who_did_what(service, drawn_data):
     }
 
 
-def test_an_internal_error_tells_the_client_nothing(service):
-    service.platform.studies.records.page = None
+def test_an_internal_error_tells_the_client_nothing(service, monkeypatch):
+    monkeypatch.setattr(StudyRecords, "page", None)
     with pytest.raises(
         errors.EndorankError, match=r"^internal error; the service's log has it as request \w+$"
     ):

@@ -4,12 +4,12 @@ import pytest
 from pydantic import ValidationError
 
 from endorank import errors
-from endorank.campaign import lineage
+from endorank.campaign import lineage, promotions
 from endorank.campaign.values import Plan, Stage
 from endorank.labelling.values import PoolImage, PoolSize
 from endorank.ranker.weights import pack, unpack
 from support.pictures import TINY, captures, picture
-from support.raters import answer_all, fill_pool, trained
+from support.raters import answer_all, fill_pool, trained, true_answer
 from support.servers import eventually
 
 PLAN = Plan(r=40, s=10, k=1, recipe=TINY, test_pairs=40, validation_grades=16)
@@ -69,7 +69,7 @@ def test_a_campaign_ends_after_k_rounds_and_can_be_extended(service, grades, mod
         == standing.cost.training_pairs
         == round(0.6 * (standing.pool.training + standing.pool.validation))
     )
-    assert "More answers" in standing.advice
+    assert "test accuracy went from" in standing.advice
 
 
 def test_cancelled_training_loses_nothing(service, grades):
@@ -156,3 +156,26 @@ def test_deleting_a_patient_leaves_nothing_of_theirs(any_service, drawn_data):
     answer_all(admin, grades)
     successor = trained(admin).model
     assert (successor.saw_deleted_patient, successor.provenance["start_model_id"]) == (False, None)
+
+
+def test_promoting_leaves_all_models_tested_on_the_same_pairs(service, grades, model):
+    others = [service.platform.models.put(model.amended(mask_seed=seed)) for seed in (1, 2)]
+    for model_id in others:
+        lineage.register(service.platform.database, model_id)
+    service.admin.start_campaign(PLAN.changed(r=0, validation_grades=0))
+    for model_id in others:
+        for _ in range(15):
+            (question,) = service.admin.lease().questions
+            service.admin.answer(question.id, true_answer(question, grades))
+        service.admin.promote(model_id)
+    (count,) = {info.test_pairs for info in service.admin.models()}
+    assert count > 15
+
+
+def test_a_rollback_that_fails_changes_nothing(service, model):
+    later = model.amended(mask_seed=3)
+    promotions.push(service.platform.database, broken := "0" * 16, "admin")
+    promotions.push(service.platform.database, service.platform.models.put(later), "admin")
+    with pytest.raises(errors.NotFound, match=broken):
+        service.admin.roll_back()
+    assert service.admin.served_model_id() == later.id

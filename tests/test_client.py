@@ -5,7 +5,7 @@ import time
 import pytest
 
 from endorank.client import Client
-from endorank.errors import InvalidInput, Unauthenticated
+from endorank.errors import InvalidInput, TimedOut, Unauthenticated
 from support.pictures import captures
 from support.service import Service
 from support.tls import certificates
@@ -30,3 +30,24 @@ def test_a_token_or_tls_files_that_grpc_cannot_use_are_explained(settings, tmp_p
     for wrong in ({"tls_cert": authority}, {"tls_ca": pair["tls_key"]}, pair | {"tls_cert": authority}):
         with pytest.raises(InvalidInput, match="ENDORANK_TLS_"):
             Client(token="any", settings=settings.model_copy(update=wrong))
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("count", [0, 2])
+def test_a_server_that_only_ever_times_out_is_given_up(service, monkeypatch, count):
+    def time_out(*_):
+        raise TimedOut("too slow")
+
+    monkeypatch.setattr(service.platform.studies.__class__, "open", time_out)
+    with pytest.raises(TimedOut):
+        Client(settings=service.settings, patience_seconds=1).stream_study("study", captures(count))
+
+
+def test_a_pause_longer_than_the_patience_is_no_outage(settings, model):
+    def pausing():
+        for capture in captures(2):
+            time.sleep(3)
+            yield capture
+
+    with Service(settings.model_copy(update={"idle_seconds": 1}), model):
+        assert Client(settings=settings, patience_seconds=1.5).stream_study("paused", pausing()).info.complete

@@ -14,7 +14,8 @@ from endorank.studies.picture import curve_png
 from endorank.studies.study import FrameResult
 
 
-def curve_of(scores, fps=None, flawed=()):
+def curve_of(scores, fps=None, flawed=(), times=None):
+    times = times or [fps and at / fps for at in range(len(scores))]
     rows = [
         FrameResult(
             index=at,
@@ -22,9 +23,9 @@ def curve_of(scores, fps=None, flawed=()):
             score=score,
             uncertainty=0.1,
             assessable=at not in flawed,
-            time_seconds=fps and at / fps,
+            time_seconds=time,
         )
-        for at, score in enumerate(scores)
+        for at, (score, time) in enumerate(zip(scores, times, strict=True))
     ]
     return build_curve("model", reversed(rows), None)
 
@@ -49,6 +50,52 @@ def test_a_glimpse_amid_blur_does_not_set_the_worst_score():
     scores[45] = 9
     assert curve_of(scores, fps=5, flawed=set(range(30, 60)) - {45}).summary.worst_score == 1
     assert curve_of(scores, fps=5, flawed=set(range(60)) - {45}).summary.worst_score == 9
+
+
+def test_a_glimpse_is_as_lone_at_a_higher_frame_rate():
+    scores = np.ones(300)
+    scores[225:230] = 9
+    assert (
+        curve_of(scores, fps=25, flawed=set(range(150, 300)) - set(range(225, 230))).summary.worst_score == 1
+    )
+
+
+@pytest.mark.parametrize("fps", [5, 25])
+@pytest.mark.parametrize("share", [0.4, 0.2, 0.02])
+def test_severe_disease_counts_however_patchy_the_view(fps, share):
+    scores = [0] * 10 * fps + [3] * 60 * fps
+    patchy = range(10 * fps, len(scores))
+    seen = set(patchy[:: round(1 / share)]) if share < 0.4 else {at for at in patchy if at % 5 < 2}
+    assert curve_of(scores, fps, flawed=set(patchy) - seen).summary.worst_score == 3
+
+
+FOCAL = [1] * 200 + [3] * 20 + [1] * 80  # at 5 frames a second, four seconds of severe disease
+ODD_CLOCKS = {
+    "all zero": [0] * 300,
+    "restarts with each clip": [at % 100 / 5 for at in range(300)],
+    "restarts after very short clips": [at % 3 / 5 for at in range(300)],
+    "minutes": [at / 5 / 60 for at in range(300)],
+    "stuck for a while": [min(at, 150) / 5 for at in range(300)],
+    "whole seconds": [at // 5 for at in range(300)],
+    "seconds since 1970": [1.8e9 + at / 5 for at in range(300)],
+}
+
+
+@pytest.mark.parametrize("clock", ODD_CLOCKS)
+def test_an_odd_clock_does_not_hide_disease(clock):
+    assert curve_of(FOCAL, times=ODD_CLOCKS[clock]).summary.worst_score == 3
+
+
+def test_clips_with_their_own_clocks_are_still_smoothed():
+    scores = [1] * 300
+    scores[150] = 9
+    assert curve_of(scores, times=ODD_CLOCKS["restarts with each clip"]).summary.worst_score == 1
+
+
+@given(st.lists(st.floats(0, 100) | st.none(), min_size=1, max_size=90), st.randoms())
+def test_with_any_times_the_worst_score_lies_among_the_scores(times, random):
+    scores = [random.uniform(-9, 9) for _ in times]
+    assert min(scores) <= curve_of(scores, times=times).summary.worst_score <= max(scores)
 
 
 @given(

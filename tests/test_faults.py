@@ -2,10 +2,9 @@
 
 import json
 import queue
-import subprocess
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,6 +20,7 @@ from endorank.settings import Settings
 from endorank.v1 import studies_pb2 as pb
 from endorank.v1.studies_pb2_grpc import StudyServiceStub
 from support.cluster import TwoNodes
+from support.disks import small_disk
 from support.load import patiently, under_load
 from support.pictures import TINY, picture
 from support.raters import fill_pool, trained
@@ -31,27 +31,6 @@ PLAN = Plan(
     r=2500, s=10, k=9, unit="pairs", recipe=TINY.changed(min_steps=400), test_pairs=0, validation_grades=0
 )
 long = pytest.mark.long
-
-
-@contextmanager
-def small_disk(folder, megabytes):
-    """Mounts a disk at the folder, and yields a way to keep it full for a while."""
-    if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", folder], capture_output=True
-    ).returncode:
-        pytest.skip("this user may not mount a small disk")
-
-    def fill(seconds):
-        with suppress(OSError), (folder / "ballast").open("wb", buffering=0) as ballast:
-            while ballast.write(bytes(2**20)):
-                pass
-        time.sleep(seconds)
-        (folder / "ballast").unlink()
-
-    try:
-        yield fill
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 @pytest.fixture(scope="module")
@@ -190,6 +169,7 @@ def test_prometheus_sees_the_work(site, model):
             "queued_frames",
             "calls_total",
             "served_model",
+            "storage_full",
         ]
         eventually(lambda: all(f"ray_endorank_{name}{{" in site.cluster.metrics() for name in wanted))
     assert f'model="{model.id}"' in site.cluster.metrics()
@@ -197,7 +177,10 @@ def test_prometheus_sees_the_work(site, model):
 
 def test_a_full_disk_under_the_default_storage(settings, model, drawn_data):
     settings.home.mkdir()
-    with small_disk(settings.home, 100) as fill, Service(settings, model) as service:
+    with (
+        small_disk(settings.home, 100) as fill,
+        Service(settings.model_copy(update={"min_free_megabytes": 20}), model) as service,
+    ):
         grades = fill_pool(service.admin, drawn_data)
         service.admin.start_campaign(PLAN)
         raters = {name: service.client(name, "rater") for name in ("rater-1", "rater-2")}

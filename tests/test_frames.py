@@ -120,7 +120,7 @@ def test_flaws_have_their_reasons(pixels, flaw):
     ("data", "cause"),
     [
         (b"", "empty"),
-        (encoded(SCENE, "GIF"), "not a JPEG"),
+        (encoded(SCENE, "GIF"), "format is unknown"),
         (encoded(SCENE, "JPEG")[:-900], "truncated"),
         (encoded(SCENE, "TIFF", save_all=True, append_images=[Image.fromarray(SCENE)]), "several images"),
         (encoded(Image.new("1", (8000, 8000))), "limit is 40,000,000 pixels"),

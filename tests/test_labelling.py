@@ -11,12 +11,12 @@ from endorank.datasets.listing import Split
 from endorank.experiments import synthetic
 from endorank.labelling import queue
 from endorank.labelling.sheets import answers_csv, read_answers
-from endorank.labelling.values import Answer, Cost, Kind, Outcome, PoolImage, Verdict
+from endorank.labelling.values import Answer, AnswerRecord, Cost, Kind, Outcome, PoolImage, Verdict
 from endorank.settings import Settings
 from endorank.store import schema
 from support.pictures import TINY, captures, picture
 from support.raters import answer_all, fill_pool, keys_of
-from support.servers import free_port
+from support.servers import eventually, free_port
 from support.service import Service
 
 PLAN = Plan(r=24, s=5, unit="pairs", recipe=TINY, test_pairs=6, validation_grades=4, repeat_share=0)
@@ -173,3 +173,56 @@ def test_answers_move_to_another_service_by_csv(any_service, grades, drawn_data,
             assert (again.added, again.not_in_pool) == (0, 1)
             assert other.admin.export_answers(kind) == [record.changed(round=None) for record in records]
         assert other.platform.answers.training_pairs() == any_service.platform.answers.training_pairs()
+
+
+def test_earlier_answers_about_a_withdrawn_frame_stop_counting(service, drawn_data):
+    grades = fill_pool(service.admin, drawn_data)
+    service.admin.start_campaign(PLAN)
+    answer_all(service.admin, grades)
+    answers = service.platform.answers
+
+    def counted():
+        pairs = answers.training_pairs() + answers.test_pairs()
+        return {key for pair in pairs for key in pair[:2]} | {key for key, _ in answers.validation_grades()}
+
+    before = counted()
+    unfit = {
+        answers.training_pairs()[0].left,
+        answers.test_pairs()[0].left,
+        answers.validation_grades()[0][0],
+    }
+    refusal = Answer(verdict=Verdict.CANNOT_JUDGE, side="left")
+    service.admin.import_answers([AnswerRecord(left=key, answer=refusal, rater="rater") for key in unfit])
+    assert unfit <= before and not unfit & counted()
+
+
+def test_no_frame_is_in_two_questions_that_raters_hold(service):
+    images = [PoolImage(image=picture(at), patient_id="p", split="training") for at in range(14)]
+    list(service.admin.import_frames(images))
+    service.admin.start_campaign(PLAN.changed(r=80))
+    leases = [service.client(name, "rater").lease(count=3) for name in ("first", "second")]
+    shown = [key for lease in leases for question in lease.questions for key in keys_of(question)]
+    assert len(shown) == len(set(shown)) == 12
+
+
+def test_raters_go_on_while_an_import_stores_its_frames(any_service, grades, monkeypatch):
+    frames, answered = any_service.platform.frames, []
+    store = frames.put_all
+
+    def store_after_an_answer(some):
+        (question,) = any_service.admin.lease().questions
+        any_service.admin.answer(question.id, LEFT)
+        answered.append(question)
+        store(some)
+
+    monkeypatch.setattr(frames, "put_all", store_after_an_answer)
+    (result,) = any_service.admin.import_frames([PoolImage(image=picture(900), patient_id="new")])
+    assert (result.outcome, len(answered)) == ("added", 1)
+
+
+def test_frames_that_a_failed_import_stored_do_not_stay(service, monkeypatch):
+    monkeypatch.setattr(service.platform.pool, "add", None)
+    with pytest.raises(errors.EndorankError, match="internal"):
+        next(service.admin.import_frames([PoolImage(image=picture(0), patient_id="p")]))
+    assert list(service.platform.objects.names("v1/frames/"))
+    eventually(lambda: not list(service.platform.objects.names("v1/frames/")))

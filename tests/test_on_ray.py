@@ -1,5 +1,6 @@
 """The commands that start Ray, run whole, with every system call that touches the network recorded."""
 
+import ctypes
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 import psutil
@@ -106,6 +108,21 @@ def test_a_whole_campaign_over_grpc_stays_on_loopback_and_leaves_no_process(draw
     assert violations(calls) == set()
     assert '"request_id"' in log.read_text()
     assert not re.search("planted-id|drained|" + settings.admin_token_file.read_text(), log.read_text())
+
+
+def test_serve_ends_even_if_another_of_its_threads_gets_the_signal(settings, tmp_path):
+    with serving(tmp_path / "log", port=settings.port, web_port=settings.web_port) as serve:
+        eventually(lambda: "Sign in" in (tmp_path / "log").read_text())
+        time.sleep(1)
+        blocked = {thread.id: blocked_signals(serve.pid, thread.id) for thread in serve.threads()}
+        thread = next(id for id in blocked if id != serve.pid and not blocked[id] & 1 << signal.SIGTERM - 1)
+        assert ctypes.CDLL(None).tgkill(serve.pid, thread, signal.SIGTERM) == 0
+        assert serve.wait(120) == 0
+
+
+def blocked_signals(process, thread):
+    status = Path(f"/proc/{process}/task/{thread}/status").read_text()
+    return int(re.search(r"SigBlk:\s*(\w+)", status)[1], 16)
 
 
 def still_running(processes):

@@ -26,7 +26,7 @@ from endorank.pacs import network
 from endorank.pacs.pull import pull
 from endorank.pacs.receiver import MAX_ASSOCIATIONS
 from endorank.pacs.settings import PacsSettings, Peer
-from endorank.studies.studies import Intake
+from endorank.studies.intake import Intake
 from support.dicom import (
     ACCESSION,
     NAME,
@@ -145,7 +145,7 @@ def test_a_study_gets_one_report_and_one_picture_and_no_loop(bridge, service, st
 GATEWAY_THAT_DIES = """
 import os, signal, time
 from endorank.settings import Settings
-from endorank.studies.studies import Intake
+from endorank.studies.intake import Intake
 from support.service import Service
 
 add = Intake.add
@@ -471,3 +471,16 @@ def test_a_readable_transfer_syntax_is_preferred(bridge):
     accepted = association.accepted_contexts[0].transfer_syntax
     association.release()
     assert accepted == [uid.ExplicitVRLittleEndian]
+
+
+def test_a_delivered_study_that_was_forgotten_can_be_delivered_again(bridge, study, tmp_path):
+    with Orthanc(bridge.port) as orthanc:
+        bridge.start(destination=orthanc.peer, max_attempts=1)
+        bridge.send(study[0])
+        bridge.score()
+        bridge.send(saved(instance(mucosa(2), PatientID="ANOTHER"), tmp_path / "stray"))
+        bridge.score("failed")
+        bridge.run("discard", ACCESSION, "--forget")
+        bridge.send(study[1])
+        assert bridge.score().why == "revision 2 sent"
+        assert len(orthanc.results()) == 4

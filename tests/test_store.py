@@ -1,6 +1,8 @@
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import pytest
 import sqlalchemy as sa
@@ -9,10 +11,11 @@ from alembic.migration import MigrationContext
 
 from endorank import errors
 from endorank.access.audit import record
+from endorank.pacs.ledger import Ledger
 from endorank.settings import Settings
 from endorank.store import schema
-from endorank.store.database import Database
-from endorank.store.objects import Folder, open_objects
+from endorank.store.database import POSTGRES_SESSION, Database, Lock
+from endorank.store.objects import Content, Folder, open_objects, s3_client
 from support.servers import Seaweed, free_port
 
 
@@ -44,10 +47,17 @@ def test_objects_come_back_as_they_were_put(objects):
         objects.get("a/b/large")
 
 
-def test_only_absent_objects_are_made(objects):
+def test_only_absent_or_damaged_objects_are_made(objects):
     objects.put("there", b"first")
-    objects.put_absent({"there": pytest.fail, "new/one": lambda: b"1", "new/two": lambda: b"2"})
-    assert [objects.get(name) for name in ("there", "new/one", "new/two")] == [b"first", b"1", b"2"]
+    objects.put("cut", b"secon")
+    objects.ensure(
+        [
+            Content("there", pytest.fail, b"first".__eq__),
+            Content("cut", lambda: b"second", b"second".__eq__),
+            Content("new/one", lambda: b"third", pytest.fail),
+        ]
+    )
+    assert [objects.get(name) for name in ("there", "cut", "new/one")] == [b"first", b"second", b"third"]
 
 
 def test_a_listing_goes_past_one_page(objects):
@@ -112,11 +122,78 @@ def test_the_audit_log_is_append_only(any_settings, change):
 def test_deleting_an_object_removes_what_a_killed_writer_left(tmp_path):
     killed = f"""
 import os, pathlib
-from endorank.store.objects import Folder
+from endorank.store.objects import Content, Folder
 os.fsync = lambda _: os._exit(9)
-Folder(pathlib.Path({str(tmp_path)!r})).put_absent({{"a/gone": lambda: b"gone", "a/kept": lambda: b"kept"}})
+Folder(pathlib.Path({str(tmp_path)!r})).ensure(Content(f"a/{{name}}", name.encode, None) for name in ("gone", "kept"))
 """
     assert subprocess.run([sys.executable, "-c", killed]).returncode == 9
     assert not Folder(tmp_path).exists("a/gone")
     Folder(tmp_path).delete("a/gone")
     assert [file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()] == [b"kept"]
+
+
+@pytest.mark.parametrize(
+    ("host", "region"),
+    [
+        ("s3.eu-central-1.amazonaws.com", None),
+        ("s3-eu-central-1.amazonaws.com", None),
+        ("s3.dualstack.eu-central-1.amazonaws.com", None),
+        ("s3.amazonaws.com", "eu-central-1"),
+    ],
+)
+def test_frames_go_to_the_region_that_is_named(host, region):
+    settings = Settings(s3_url=f"https://{host}", s3_region=region, s3_access_key="a", s3_secret_key="b")
+    address = s3_client(settings).presigned_put_object("endorank", "frame")  # made without any request
+    assert urlsplit(address).netloc.endswith(".eu-central-1.amazonaws.com")
+    assert "us-east-1" not in address
+
+
+@pytest.mark.parametrize(
+    ("host", "region", "cause"),
+    [
+        ("s3.amazonaws.com", None, "names no region"),
+        ("s3.eu-west-1.amazonaws.com", "us-east-1", "is in eu-west-1"),
+    ],
+)
+def test_a_region_is_never_guessed(host, region, cause):
+    with pytest.raises(errors.InvalidInput, match=cause):
+        s3_client(Settings(s3_url=f"https://{host}", s3_region=region))
+
+
+@pytest.mark.parametrize("existing", [False, True])
+def test_others_can_read_nothing_even_in_a_home_that_they_can(settings, existing):
+    settings.home.mkdir(mode=0o755)
+    if existing:
+        (settings.home / "endorank.db").touch(mode=0o644)
+    with Database(settings).write() as sql:
+        record(sql, "admin", "tested", "")
+        open_objects(settings).put("v1/a", b"x")
+        readable = [entry.name for entry in settings.home.iterdir() if entry.stat().st_mode & 0o077]
+    assert readable == ["endorank.lock"]  # which is empty
+
+
+def test_an_old_sqlite_is_refused_at_the_start(settings, tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    for start in (lambda: Database(settings), lambda: Ledger(tmp_path / "pacs")):
+        with pytest.raises(errors.NotReady, match=r"SQLite 3\.35"):
+            start()
+
+
+@pytest.mark.timeout(60)
+def test_postgres_takes_its_locks_back_from_a_node_that_has_vanished(postgres, monkeypatch):
+    settings = Settings(**postgres.new_database())
+    with Database(settings).read() as sql:
+        for name in ("lock_timeout", "idle_in_transaction_session_timeout"):
+            assert sql.exec_driver_sql(f"SHOW {name}").scalar() != "0"
+        assert sql.exec_driver_sql("SHOW tcp_keepalives_idle").scalar() == "15"
+
+    monkeypatch.setitem(POSTGRES_SESSION, "idle_in_transaction_session_timeout", "2s")
+    vanished, other = Database(settings), Database(settings)
+    with (
+        pytest.raises(errors.Unavailable),
+        vanished.write(Lock.LABELLING),
+        other.write(Lock.LABELLING) as sql,
+    ):
+        record(sql, "rater", "labelled", 1)
+    with other.read() as sql:
+        assert sql.scalar(sa.select(schema.audit.c.user)) == "rater"

@@ -3,7 +3,6 @@ import random
 import threading
 import time
 
-import grpc
 import pytest
 
 from endorank import errors
@@ -12,41 +11,10 @@ from endorank.experiments import synthetic
 from endorank.frames.cleaning import clean
 from endorank.frames.decoding import MAX_BYTES
 from endorank.v1 import studies_pb2 as pb
-from endorank.v1.studies_pb2_grpc import StudyServiceStub
 from support.pictures import captures, picture
 from support.servers import eventually
 from support.service import Service
-
-Code = grpc.StatusCode
-
-
-def start(study_id="study", **fields):
-    return pb.StreamStudyRequest(start=pb.Start(study_id=study_id, **fields))
-
-
-def frame(index, seed=None, **fields):
-    fields = fields or {"image": picture(index if seed is None else seed)}
-    return pb.StreamStudyRequest(frame=pb.Frame(index=index, **fields))
-
-
-def end(count):
-    return pb.StreamStudyRequest(end=pb.End(frame_count=count))
-
-
-def open_call(service, requests):
-    """As a client in another language would, with only the generated code."""
-    metadata = [("authorization", f"Bearer {service.settings.admin_token_file.read_text()}")]
-    channel = grpc.insecure_channel(service.address, [("grpc.use_local_subchannel_pool", 1)])
-    return StudyServiceStub(channel).StreamStudy(iter(requests), metadata=metadata)
-
-
-def send(service, *requests):
-    call, responses = open_call(service, requests), []
-    try:
-        responses.extend(call)
-    except grpc.RpcError:
-        assert "Traceback" not in call.details()
-    return responses, call.code(), call.details()
+from support.streams import Code, end, frame, open_call, send, start
 
 
 def test_a_study_becomes_a_curve_that_follows_severity(any_service):
@@ -90,9 +58,11 @@ def test_a_stream_without_its_end_is_incomplete_and_resumes_with_its_model(any_s
     any_service.platform.registry.register(other)
     any_service.admin.promote(other)
     (started, *_, last), code, _ = send(any_service, start(), frame(2), frame(1), frame(3), end(4))
-    assert started.started == pb.Started(model_id=model.id, next_index=4, missing_indices=[1, 2])
+    assert started.started == pb.Started(
+        model_id=model.id, next_index=4, missing_indices=[1, 2], study_number=1
+    )
     assert (code, last.study.info.complete, last.study.info.frames_received) == (Code.OK, True, 4)
-    assert send(any_service, start("new"), end(0))[0][0].started.model_id == other
+    assert send(any_service, start("new"))[0][0].started.model_id == other
 
 
 def test_resending_is_harmless_and_identical_frames_both_count(any_service):
@@ -232,7 +202,7 @@ def test_limits_on_open_and_idle_streams(settings, model):
 
 def test_studies_are_searched_and_paged(any_service):
     for study_id in ["Left_1", "left-2", "100%", "right"]:
-        any_service.admin.stream_study(study_id, [])
+        any_service.admin.stream_study(study_id, captures(1))
     assert [info.study_id for info in any_service.admin.studies("LEFT")] == ["left-2", "Left_1"]
     assert [info.study_id for search in "%_" for info in any_service.admin.studies(search)] == [
         "100%",

@@ -12,6 +12,7 @@ from datetime import timedelta
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import pytest
+import urllib3
 
 from endorank import errors
 from endorank.access.audit import event_pages
@@ -20,15 +21,16 @@ from endorank.cli.ports import reserve, with_usable_ports
 from endorank.platform import Platform
 from endorank.settings import Settings
 from endorank.store import schema
+from endorank.studies.study import Start
 from endorank.web import views
 from endorank.web.app import build_app
 from endorank.web.guard import MAX_UPLOAD_BYTES
 from endorank.web.server import WebServer
-from support.pictures import captures
+from support.pictures import captures, picture
 from support.servers import free_port, program
 
 ANYONE = {"GET /healthz", "GET /sign-in", "POST /api/sign-in"}
-ANY_USER = {"GET /", "POST /api/sign-out"}
+ANY_USER = {"GET /", "GET /api/session", "POST /api/sign-out"}
 READING = {"GET /studies", "GET /studies/1", "GET /change", "GET /api/change"}
 READING |= {f"GET /api/studies/{part}" for part in ("curve", "frame", "csv")}
 LABELLING = {"GET /compare", "GET /grade", "GET /api/questions/1/frames/1"}
@@ -50,7 +52,7 @@ class Visitor:
         usual = {"origin": f"http://{host}", "cookie": self.cookie}
         usual["content-type"] = "application/x-www-form-urlencoded"
         headers = {name: value for name, value in (usual | headers).items() if value}
-        connection.request(*route.split(), form and urlencode(form), headers)
+        connection.request(*route.split(), urlencode(form) if isinstance(form, dict) else form, headers)
         response = connection.getresponse()
         response.text = response.read().decode(errors="replace")
         connection.close()
@@ -81,7 +83,7 @@ def visitor(service, served):
 
 
 def every_route(platform):
-    paths = build_app(platform).openapi()["paths"]
+    paths = build_app(platform, None).openapi()["paths"]
     routes = {f"{verb.upper()} {re.sub('{.*?}', '1', path)}" for path in paths for verb in paths[path]}
     assert routes > ANYONE.union(ANY_USER, *ALLOWED.values())
     return sorted(routes - ANYONE, key=lambda route: route == "POST /api/sign-out")
@@ -237,3 +239,27 @@ def test_a_taken_web_port_is_an_error_only_if_it_was_asked_for(monkeypatch):
         assert with_usable_ports(settings).web_port == Settings().web_port != settings.web_port
         with pytest.raises(errors.NotReady, match="--web-port"):
             with_usable_ports(Settings(port=free_port(), web_port=settings.web_port))
+
+
+def test_an_upload_cannot_join_a_patients_study_or_store_a_day_that_breaks_listings(service, visitor):
+    def upload(**fields):
+        files = {"images": ("1.jpg", picture(0))}
+        body, kind = urllib3.encode_multipart_formdata(fields | files)
+        return visitor.ask("POST /api/upload", body, **{"content-type": kind})
+
+    service.platform.studies.open(Start(study_id="study", patient_id="p"), "admin")
+    visitor.sign_in(service.settings.admin_token_file.read_text())
+    assert "with another patient id" in upload(study_id="study").text
+    assert upload(study_id="far", day=str(2**31)).status == 400
+    assert [info.frames_received for info in service.admin.studies()] == [0]
+    assert json.loads(upload(study_id=" new ", patient_id=" ").text) == {"location": "/studies/new"}
+
+
+def test_wrong_secrets_and_forbidden_pages_are_counted(service, settings):
+    server, visitor = WebServer(service.platform), Visitor(settings)
+    visitor.sign_in("guess")
+    visitor.sign_in(service.token("rater-1", "rater"))
+    visitor.ask("GET /studies")
+    server.stop()
+    deeds = {(event.user, event.action) for event in service.admin.audit_events()}
+    assert deeds >= {("(unknown)", "gave a wrong token"), ("rater-1", "was forbidden a page")}

@@ -13,13 +13,13 @@ from endorank.client import Capture
 from endorank.experiments import synthetic
 from endorank.frames.cleaning import clean
 from endorank.labelling.queue import MAX_LEASED
-from endorank.labelling.values import Kind, PoolImage
+from endorank.labelling.values import Answer, AnswerRecord, Kind, PoolImage
 from endorank.links import study_path
 from endorank.studies.study import Start
 from endorank.web.studies import PAGE_SIZE
 from support.browser import Site, chromium, question_on, sign_in
 from support.pictures import TINY, captures, picture
-from support.servers import eventually
+from support.servers import Nginx, eventually
 
 PLAN = Plan(r=12, s=4, unit="pairs", recipe=TINY, test_pairs=0, validation_grades=3, repeat_share=0)
 KEYS = {"ArrowLeft": "left_worse", "ArrowRight": "right_worse", "ArrowDown": "same"}
@@ -173,15 +173,81 @@ def test_a_dropped_connection_is_shown_and_loses_nothing(site, service, pool):
     assert verdicts(reopened, service) == ["left_worse", "right_worse", "same", "left_worse"]
 
 
-def test_a_page_left_open_does_not_answer_for_the_next_user(site, service, pool):
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "return 404;",
+        "default_type text/html; return 200 '<h1>Maintenance</h1>';",
+        "default_type application/json; return 200 'null';",
+        """default_type application/json; return 409 '{{"error": "no"}}';""",
+        "rewrite ^ /api/questions/nowhere break; proxy_pass http://127.0.0.1:{port};",
+    ],
+)
+def test_only_the_services_own_receipt_clears_an_answer(site, service, pool, reply):
+    port = service.settings.web_port
+    with Nginx(port) as proxy:
+        service.token("rater-1", "rater")
+        link = site.link("rater-1", "/compare").replace(f":{port}", f":{proxy.port}")
+        page = sign_in(site.stranger(), link)
+        question_on(page)
+        proxy.restart(f"location ~ /answer$ {{ {reply.format(port=port)} }}")
+        with page.expect_response("**/answer"):
+            press(page, "ArrowLeft")
+        expect(page.get_by_role("alert")).to_contain_text("kept in this browser")
+        expect(page.locator("#saving")).to_have_text("1 to save")
+        proxy.restart("")
+        assert verdicts(page, service) == ["left_worse"]
+
+
+@pytest.mark.parametrize("ending", ["sign-out", "another user", "revoke"])
+def test_a_page_whose_user_has_gone_shows_nothing_and_takes_no_answer(site, service, pool, ending):
     page = site.visit("/compare", "rater-1", "rater")
     question_on(page)
-    sign_in(other := page.context.new_page(), site.link("admin"))
-    page.keyboard.press("ArrowLeft")
+    other = page.context.new_page()
+    if ending == "sign-out":
+        other.goto("/grade")
+        other.get_by_role("button", name="Sign out").click()
+    elif ending == "another user":
+        sign_in(other, site.link("admin"))
+    else:
+        service.platform.users.revoke("rater-1", "admin")
     expect(page.get_by_role("link", name="Sign in again")).to_be_visible()
-    assert service.admin.export_answers() == []
-    sign_in(other, site.link("rater-1"))
-    assert [record.rater for record in saved(page, service)] == ["rater-1"]
+    expect(page.locator("#frames img").first).to_be_hidden()
+    page.keyboard.press("ArrowLeft")
+
+    if ending == "revoke":
+        service.token("rater-1", "rater")
+        page = other
+    sign_in(other, site.link("rater-1", "/grade" if page is not other else "/compare"))
+    expect(page.locator("#frames img").first).to_be_visible()
+    press(page, "ArrowRight")
+    assert [(record.rater, record.answer.verdict) for record in saved(page, service)] == [
+        ("rater-1", "right_worse")
+    ]
+
+
+def test_signing_out_with_unsent_answers_asks_first(site, service, pool):
+    page, asked = site.visit("/compare", "rater-1", "rater"), []
+    page.route("**/answer", lambda route: route.abort())
+    press(page, "ArrowLeft")
+    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    with page.expect_event("dialog"):
+        page.get_by_role("button", name="Sign out").click()
+    page.unroute_all()
+    assert verdicts(page, service) == ["left_worse"]
+    assert "1 of your answers is not saved" in asked[0]
+
+
+def test_a_frame_that_another_rater_withdrew_leaves_the_stage(site, service, pool):
+    page = site.visit("/compare", "rater-1", "rater")
+    question_on(page)
+    second = service.platform.queue.lease("rater-1", Kind.PAIR, MAX_LEASED).questions[1].id
+    unfit, _ = service.platform.queue.keys(second, "rater-1")
+    refusal = Answer(verdict="cannot_judge", side="left")
+    service.admin.import_answers([AnswerRecord(left=unfit, answer=refusal, rater="rater-2")])
+    press(page, "ArrowLeft")
+    saved(page, service)
+    eventually(lambda: question_on(page) != second, 20)
 
 
 def test_a_rater_is_sent_pixels_and_counts_and_nothing_else(site, service, pool):
@@ -263,7 +329,7 @@ def test_a_curve_grows_while_its_study_is_streamed(site, service):
     expect(page.get_by_text("Model uncertainty")).to_be_visible()
     page.get_by_role("slider").hover(position={"x": 60, "y": 100})
     for index, text in enumerate(
-        [*(f"Score {f.score:.2f} ±" for f in curve.frames[:3]), "red-out", "not a JPEG"]
+        [*(f"Score {f.score:.2f} ±" for f in curve.frames[:3]), "red-out", "format is unknown"]
     ):
         expect(caption).to_contain_text(re.compile(f"Frame {index}.*{text}"))
         expect(page.locator(".picture")).to_have_attribute("data-shown", str(index))
@@ -315,7 +381,7 @@ def test_uploaded_studies_are_listed_searched_and_shown_together(site, service):
         upload(study_id, {"10.jpg": picture(1, severity), "2.jpg": picture(2, severity)})
         expect(page.get_by_text("2 of 2 frames")).to_be_visible()
     upload("visit 1", {"1.jpg": picture(3)})
-    expect(page.get_by_role("alert")).to_contain_text("already holds another image")
+    expect(page.get_by_role("alert")).to_contain_text("A study with this id exists")
     change = service.admin.compare("visit 1", "visit 2")
     assert [frame.key for frame in change.before.curve.frames] == [clean(picture(n, 3)).key for n in (2, 1)]
 

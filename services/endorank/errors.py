@@ -47,5 +47,17 @@ class Unavailable(EndorankError):
     """A part of the service cannot be reached; trying again may help."""
 
 
+class Full(Unavailable):
+    """There is no room for more frames. Reading and deleting still work."""
+
+
+class Damaged(EndorankError):
+    """A stored object is not what was written."""
+
+
+class Abandoned(EndorankError):
+    """The caller has left, so the work was stopped."""
+
+
 class TimedOut(EndorankError):
     """The other side stayed silent for too long."""

@@ -34,7 +34,8 @@ class Settings(BaseSettings):
     s3_bucket: str = "endorank"
     s3_access_key: str = ""
     s3_secret_key: SecretStr = SecretStr("")
-    s3_region: str = "us-east-1"
+    s3_region: str | None = None  # if the address names none
+    min_free_megabytes: int = Field(500, ge=0)  # with less room on a local disk, new frames are refused
 
     host: str = "127.0.0.1"
     port: int = Field(50051, ge=1, le=65535)

@@ -41,7 +41,23 @@ def _printable(text: str) -> str:
     return text
 
 
+def canonical_id(text: str) -> str:
+    """An id in one Unicode form, trimmed, with single spaces.
+
+    Ids that look the same must be the same, or a patient could be in two splits, or escape deletion.
+    """
+    words = unicodedata.normalize("NFC", text).split()
+    return " ".join(words).encode(errors="backslashreplace").decode()
+
+
+def not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return text
+
+
 Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
+Id = Annotated[Name, AfterValidator(not_blank), AfterValidator(canonical_id)]
 
 
 def explain(error: ValidationError) -> str:

@@ -1,22 +1,22 @@
 """Between values and protobuf messages, whose fields have the same names."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from datetime import UTC
-from functools import cache
-from typing import Any, TypeVar
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeVar, cast
 
 import grpc
 from google.protobuf import json_format, struct_pb2
 from google.protobuf.message import Message
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from endorank import errors
 from endorank.values import Value, explain
 
 M = TypeVar("M", bound=Message)
-V = TypeVar("V", bound=Value)
-Convert = Callable[[Any], Any]
+V = TypeVar("V")
 
 MAX_MESSAGE_BYTES = 40 * 2**20  # the largest image, with room to spare
 
@@ -28,74 +28,136 @@ STATUS_CODES: dict[type[errors.EndorankError], grpc.StatusCode] = {
     errors.Unauthenticated: grpc.StatusCode.UNAUTHENTICATED,
     errors.Forbidden: grpc.StatusCode.PERMISSION_DENIED,
     errors.Overloaded: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.Full: grpc.StatusCode.UNAVAILABLE,
     errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
+    errors.Damaged: grpc.StatusCode.DATA_LOSS,
+    errors.Abandoned: grpc.StatusCode.CANCELLED,
     errors.TimedOut: grpc.StatusCode.DEADLINE_EXCEEDED,
 }
 
 
 def encode(kind: type[M], value: Value | None = None, /, **fields: object) -> M:
     """A message from a value, or from named fields, which may hold values in turn."""
+    message = kind()
     try:
-        return kind(**_encode(kind.DESCRIPTOR, fields if value is None else value))
+        _fill(message, fields if value is None else value)
     except ValueError as error:
         raise errors.InvalidInput(f"cannot send a {kind.__name__}: {error}") from None
+    return message
 
 
 def decode(kind: type[V], message: Message) -> V:
+    """A checked value from a message."""
     try:
-        return kind.model_validate(fields_of(message))
+        return _adapter(cast(Any, kind)).validate_python(_plain_fields(message))
     except ValidationError as error:
         raise errors.InvalidInput(explain(error)) from None
 
 
-def fields_of(message: Any) -> dict[str, Any]:
+class _Field(NamedTuple):
+    can_be_unset: bool
+    write: Callable[[Any, Any], object]  # puts a value in a message
+    read: Callable[[Any], Any]  # from what the message holds to plain Python
+
+
+def _fill(message: Any, value: Any) -> None:
+    """Write a value's fields straight into a message, so that a long curve is never copied whole."""
+    fields = _fields(message.DESCRIPTOR)
+    for name, given in _named_parts(value).items():
+        if name not in fields:
+            raise TypeError(f"{message.DESCRIPTOR.name} has no field {name}")
+        if given is not None:
+            fields[name].write(message, given)
+
+
+def _named_parts(value: Any) -> Mapping[str, Any]:
+    if dataclasses.is_dataclass(value):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    return vars(value) if isinstance(value, Value) else value
+
+
+def _plain_fields(message: Any) -> dict[str, Any]:
     """Plain Python for each field. Unset optional fields and unspecified enums are left out."""
-    fields = {}
-    for name, optional, _, read in _converters(message.DESCRIPTOR):
-        if not optional or message.HasField(name):
-            value = getattr(message, name)
-            if (value := read(value) if read else value) is not None:
-                fields[name] = value
-    return fields
-
-
-def _encode(descriptor: Any, value: Value | Mapping[str, object]) -> dict[str, Any]:
-    given = vars(value) if isinstance(value, Value) else value
-    return {
-        name: write(given[name]) if write else given[name]
-        for name, _, write, _ in _converters(descriptor)
-        if given.get(name) is not None
-    }
+    plain = {}
+    for name, field in _fields(message.DESCRIPTOR).items():
+        if field.can_be_unset and not message.HasField(name):
+            continue
+        if (value := field.read(getattr(message, name))) is not None:
+            plain[name] = value
+    return plain
 
 
 @cache
-def _converters(descriptor: Any) -> list[tuple[str, bool, Convert | None, Convert | None]]:
-    """For each field: its name, whether it can be unset, and how to write and read it."""
-    converters = []
-    for field in descriptor.fields:
-        write, read = _item_converters(field)
-        if field.is_repeated:
-            write, read = write and _each(write), _each(read) if read else list
-        converters.append((field.name, field.has_presence, write, read))
-    return converters
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
 
 
-def _item_converters(field: Any) -> tuple[Convert | None, Convert | None]:
+@cache
+def _fields(descriptor: Any) -> dict[str, _Field]:
+    return {
+        field.name: _Field(field.has_presence, _writer(field), _reader(field)) for field in descriptor.fields
+    }
+
+
+def _writer(field: Any) -> Callable[[Any, Any], object]:
+    name = field.name
+    if field.is_repeated and field.message_type:
+        return lambda message, values: _fill_each(getattr(message, name), values)
+    if field.is_repeated:
+        return lambda message, values: getattr(message, name).extend(values)
     if field.enum_type:
-        prefix = field.enum_type.values[0].name.removesuffix("UNSPECIFIED")
-        words = {v.number: v.name.removeprefix(prefix).lower() for v in field.enum_type.values[1:]}
-        # An unknown number stays a number, for the value's own check to refuse.
-        return lambda member: prefix + member.name, lambda number: words.get(number, number or None)
-    if not field.message_type:
-        return None, None
-    if field.message_type.name == "Timestamp":
-        return None, lambda stamp: stamp.ToDatetime(UTC)
-    if field.message_type.name == "Struct":
-        return lambda x: json_format.ParseDict(
-            to_jsonable_python(x), struct_pb2.Struct()
-        ), json_format.MessageToDict
-    return lambda value: _encode(field.message_type, value), fields_of
+        numbers = {word: number for number, word in _words(field.enum_type).items()}
+        return lambda message, member: setattr(message, name, numbers[member.name.lower()])
+    if field.message_type:
+        fill = _WELL_KNOWN_WRITERS.get(field.message_type.name, _fill_present)
+        return lambda message, value: fill(getattr(message, name), value)
+    return lambda message, value: setattr(message, name, value)
 
 
-def _each(convert: Convert) -> Convert:
-    return lambda items: [convert(item) for item in items]
+def _reader(field: Any) -> Callable[[Any], Any]:
+    if field.is_repeated and field.message_type:
+        return lambda messages: [_plain_fields(message) for message in messages]
+    if field.is_repeated:
+        return list
+    if field.enum_type:
+        return partial(_read_enum, _words(field.enum_type))
+    if field.message_type:
+        return _WELL_KNOWN_READERS.get(field.message_type.name, _plain_fields)
+    return lambda value: value
+
+
+def _fill_each(messages: Any, values: list[Any]) -> None:
+    for value in values:
+        _fill(messages.add(), value)
+
+
+def _fill_present(message: Any, value: Any) -> None:
+    message.SetInParent()  # even if none of its own fields is set
+    _fill(message, value)
+
+
+def _fill_struct(struct: struct_pb2.Struct, value: object) -> None:
+    struct.SetInParent()
+    json_format.ParseDict(to_jsonable_python(value), struct)
+
+
+def _words(enum: Any) -> dict[int, str]:
+    """From each number but 0 to its name as our values spell it: FLAW_RED_OUT is red_out."""
+    unspecified, *members = enum.values
+    prefix = unspecified.name.removesuffix("UNSPECIFIED")
+    return {member.number: member.name.removeprefix(prefix).lower() for member in members}
+
+
+def _read_enum(words: dict[int, str], number: int) -> str | int | None:
+    """An unknown number stays a number, for the value's own check to refuse."""
+    return words.get(number, number) if number else None
+
+
+_WELL_KNOWN_WRITERS: dict[str, Callable[[Any, Any], object]] = {
+    "Timestamp": lambda stamp, moment: stamp.FromDatetime(moment),
+    "Struct": _fill_struct,
+}
+_WELL_KNOWN_READERS: dict[str, Callable[[Any], Any]] = {
+    "Timestamp": lambda stamp: stamp.ToDatetime(UTC),
+    "Struct": json_format.MessageToDict,
+}

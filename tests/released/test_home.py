@@ -12,13 +12,17 @@ from alembic import command, config
 
 from endorank import store
 from endorank.client import Capture, Client
+from endorank.errors import NotReady
 from endorank.frames.cleaning import clean
 from endorank.labelling.values import Kind
+from endorank.pacs import ledger
 from endorank.pacs.ledger import Ledger
 from endorank.settings import Settings
+from endorank.store import schema
+from endorank.store.database import Database
 from endorank.store.objects import Folder, open_objects
 from support.pacs import BridgeProcess
-from support.servers import free_port
+from support.servers import eventually, free_port
 from support.service import Service
 
 ROW_FIELDS = ["index", "key", "time_seconds", "segment", "score", "uncertainty", "flaw", "error", "grade"]
@@ -107,7 +111,58 @@ def test_the_campaign_its_answers_its_models_and_its_users_are_there(stored, ope
 
     events = dumped(admin.audit_events())
     for then, now in zip(facts["audit"], events[: len(facts["audit"])], strict=True):
+        if then["action"] == "deleted patient":
+            then["subject"] = opened.platform.digests.patient("5550123")
         assert now == then
+
+
+def test_no_unkeyed_hash_of_a_patient_is_left_and_the_audit_log_is_still_guarded(stored, opened):
+    ids = ["5550123", "42", "P-0"]
+    unkeyed = [hashlib.sha256(f"patient {id}".encode()).hexdigest()[:32] for id in ids]
+    with opened.platform.database.read() as sql:
+        left = repr([sql.execute(table.select()).all() for table in schema.metadata.sorted_tables])
+    if not stored.settings.database_url:
+        left += str([file.read_bytes() for file in stored.settings.home.glob("endorank.db*")])
+    assert [digest for digest in unkeyed if digest in left] == []
+    with pytest.raises(sa.exc.DBAPIError, match="append-only"), opened.platform.database.write() as sql:
+        sql.execute(schema.audit.update().values(user="another"))
+
+
+def test_patients_are_still_found_and_a_study_is_no_longer_its_namesake(opened):
+    def deleted(erased):
+        return erased.studies, erased.frames
+
+    assert deleted(opened.admin.delete_patient("42")) == (
+        0,
+        0,
+    )  # the unfinished study has the three frames too
+    assert opened.admin.campaign().pool.training == 9
+    assert deleted(opened.admin.delete_patientless_study("42")) == (1, 1)
+    assert opened.admin.delete_patient("P-0").studies == 2
+
+
+def test_listings_work_again_and_show_todays_worst_scores(stored, opened):
+    (then,) = [study for study in stored.facts["studies"] if study["info"]["study_id"] == "patchy"]
+    now = opened.admin.study("patchy").curve.summary
+    assert (then["curve"]["summary"]["worst_grade"], now.worst_grade) == (0, 3)
+    listed = eventually(
+        lambda: {info.study_id: info for info in opened.admin.studies()}["patchy"].worst_score
+    )
+    assert listed == now.worst_score
+
+
+def test_a_migration_without_the_services_objects_changes_nothing(stored, tmp_path):
+    elsewhere = stored.settings.model_copy(update={"s3_url": None, "objects_folder": tmp_path / "empty"})
+    with pytest.raises(NotReady, match="all of the service's storage settings"):
+        Database(elsewhere)
+    with Service(stored.settings) as service:
+        assert service.admin.delete_patient("P-0").studies == 2
+
+
+def test_a_later_ledger_format_is_reached_by_steps(stored, monkeypatch):
+    step = ("UPDATE studies SET why = 'upgraded'",)
+    monkeypatch.setattr(ledger, "UPGRADES", [*ledger.UPGRADES, step])
+    assert [entry.why for entry in Ledger(stored.settings.home / "pacs").entries()] == ["upgraded"] * 2
 
 
 def test_an_unfinished_study_is_resumed_with_the_same_files(stored, opened):

@@ -150,3 +150,34 @@ class Seaweed(S3Server):
 
     def ready(self):
         return urllib.request.urlopen(f"http://127.0.0.1:{self.port}/status").status == 200
+
+
+class Nginx(Server):
+    """A proxy before a port. Its `rules` can be changed between a stop and a start."""
+
+    def __init__(self, upstream_port):
+        super().__init__()
+        self.upstream_port, self.rules = upstream_port, ""
+
+    def command(self):
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        (self.folder / "nginx.conf").write_text(f"""
+            daemon off; master_process off; pid nginx.pid; events {{}}
+            http {{
+                access_log off; {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
+                server {{
+                    listen 127.0.0.1:{self.port};
+                    proxy_set_header Host $http_host;
+                    location / {{ proxy_pass http://127.0.0.1:{self.upstream_port}; }}
+                    {self.rules}
+                }}
+            }}""")
+        return [program("nginx"), "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
+
+    def ready(self):
+        return urllib.request.urlopen(f"http://127.0.0.1:{self.port}/healthz").status == 200
+
+    def restart(self, rules):
+        self.stop()
+        self.rules = rules
+        self.start()

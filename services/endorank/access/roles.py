@@ -1,9 +1,12 @@
 """Who may do what. Every door asks here."""
 
 from enum import StrEnum
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from endorank.errors import Forbidden
-from endorank.values import Name, Value
+from endorank.values import Name, Value, not_blank
 
 
 class Role(StrEnum):
@@ -29,7 +32,7 @@ _GRANTS = {
 
 
 class User(Value):
-    name: Name
+    name: Annotated[Name, AfterValidator(not_blank)]
     role: Role
 
     def may(self, permission: Permission) -> bool:

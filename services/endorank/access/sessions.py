@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from endorank.access.audit import record
 from endorank.access.roles import User
-from endorank.access.users import secret_hash
+from endorank.access.users import has_valid_token, is_named, secret_hash
 from endorank.errors import NotFound, Unauthenticated
-from endorank.store.database import Database
+from endorank.store.database import Database, Lock
 from endorank.store.schema import now, sessions, users
 
 SESSION = timedelta(hours=12)
@@ -27,8 +27,12 @@ class Sessions:
 
     def link(self, name: str, lifetime: timedelta, by: str) -> str:
         """The secret of a new link."""
-        with self._database.write("users") as sql:
-            if not (token_hash := sql.scalar(sa.select(users.c.token_hash).where(users.c.name == name))):
+        with self._database.write(Lock.USERS) as sql:
+            exact_first = (users.c.name == name).desc()
+            theirs = (
+                sa.select(users.c.token_hash).where(is_named(name), has_valid_token()).order_by(exact_first)
+            )
+            if not (token_hash := sql.scalar(theirs)):
                 raise NotFound(f"there is no user {name} with a token; add one first")
             record(sql, by, "made sign-in link", name)
             return _insert(sql, token_hash, lifetime, is_link=True)
@@ -36,11 +40,13 @@ class Sessions:
     def start(self, secret: str) -> str:
         """The secret of a new session, in exchange for a token or for a link's secret."""
         given = secret_hash(secret)
-        with self._database.write("users") as sql:
+        with self._database.write(Lock.USERS) as sql:
             linked = sql.scalar(
                 sessions.delete().where(_valid(given, is_link=True)).returning(sessions.c.token_hash)
             )
-            user = sql.execute(users.select().where(users.c.token_hash == (linked or given))).first()
+            user = sql.execute(
+                users.select().where(users.c.token_hash == (linked or given), has_valid_token())
+            ).first()
             if user is None:
                 raise Unauthenticated(
                     "this token or link is unknown, used or expired; ask an admin for a new link"
@@ -51,13 +57,15 @@ class Sessions:
     def visitor(self, secret: str) -> Visitor:
         query = sa.select(users).join(sessions, sessions.c.token_hash == users.c.token_hash)
         with self._database.read() as sql:
-            user = sql.execute(query.where(_valid(secret_hash(secret), is_link=False))).first()
+            user = sql.execute(
+                query.where(_valid(secret_hash(secret), is_link=False), has_valid_token())
+            ).first()
         if user is None:
             raise Unauthenticated("you are signed out")
         return Visitor(User(name=user.name, role=user.role), secret_hash(user.token_hash)[:16])
 
     def end(self, secret: str) -> None:
-        with self._database.write("users") as sql:
+        with self._database.write(Lock.USERS) as sql:
             sql.execute(sessions.delete().where(sessions.c.secret_hash == secret_hash(secret)))
 
 

@@ -15,7 +15,7 @@ from endorank.errors import EndorankError, NotReady, Unavailable
 from endorank.labelling.answers import Answers
 from endorank.labelling.effects import refresh
 from endorank.labelling.pool import Pool
-from endorank.store.database import Database
+from endorank.store.database import Database, Lock
 from endorank.store.schema import questions, rounds
 from endorank.training.jobs import Job, Jobs, Trainer
 
@@ -47,7 +47,7 @@ class Campaign:
         """Queue round 0; or, once begun, follow this plan from here on."""
         if self.pool.size().training < 2:
             raise NotReady("the pool needs at least two training frames; import some first")
-        with self.database.write("labelling") as sql:
+        with self.database.write(Lock.LABELLING) as sql:
             if latest := sql.execute(_LATEST).first():
                 if latest.stage == Stage.TRAINING:
                     raise NotReady("the plan cannot change during training; wait, or cancel it")
@@ -64,7 +64,7 @@ class Campaign:
     def next_round(self, by: str, *, force: bool = False) -> None:
         """Ask for training, which `work` then does."""
         teaching = any(pair.label != 0.5 for pair in self.answers.training_pairs())
-        with self.database.write("labelling") as sql:
+        with self.database.write(Lock.LABELLING) as sql:
             latest = sql.execute(_LATEST).first()
             if latest is None or latest.stage == Stage.DONE:
                 raise NotReady(
@@ -85,7 +85,7 @@ class Campaign:
             record(sql, by, "started training", latest.number)
 
     def cancel(self, by: str) -> None:
-        with self.database.write("labelling") as sql:
+        with self.database.write(Lock.LABELLING) as sql:
             latest = sql.execute(_LATEST).first()
             if latest is None or latest.stage != Stage.TRAINING:
                 raise NotReady("nothing is being trained")
@@ -132,7 +132,7 @@ class Campaign:
                 start_model_id=previous if warm else None,
             )
         )
-        with self.database.write("labelling") as sql:
+        with self.database.write(Lock.LABELLING) as sql:
             if not sql.execute(_still_training(latest.number, None).values(job_id=job_id)).rowcount:
                 raise NotReady("training was cancelled")
         return job_id
@@ -145,14 +145,13 @@ class Campaign:
         self.registry.register(model_id, seen)
         with self.database.read() as sql:
             earlier = sql.scalars(sa.select(rounds.c.model_id).where(rounds.c.model_id.is_not(None))).all()
-        for tested in [*earlier, model_id]:  # all on the same pairs, so that rounds can be compared
-            self.registry.test(tested)
+        self.registry.test([model_id], also=earlier)
         return model_id
 
     def _open_round(self, plan: Plan, number: int, model_id: str | None, job_id: str | None = None) -> None:
         """Closes the round before, in the same transaction. Past round K it only does that."""
         new = self.chooser.questions(plan, number, model_id) if number <= plan.k else None
-        with self.database.write("labelling") as sql:
+        with self.database.write(Lock.LABELLING) as sql:
             if number:
                 closing = _still_training(number - 1, job_id).values(stage=Stage.DONE, model_id=model_id)
                 if not sql.execute(closing).rowcount:
@@ -170,7 +169,7 @@ class Campaign:
                 refresh(sql, {key for question in new for key in (question.left, question.right) if key})
 
     def _give_up(self, number: int, job_id: str | None, cause: str) -> None:
-        with self.database.write("labelling") as sql:
+        with self.database.write(Lock.LABELLING) as sql:
             sql.execute(_still_training(number, job_id).values(stage=Stage.COLLECTING, error=cause))
 
 

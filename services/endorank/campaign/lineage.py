@@ -5,14 +5,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from endorank.store.database import Database
+from endorank.store.database import Database, Lock
 from endorank.store.schema import model_frames, models, pool
 
 
 def register(database: Database, model_id: str, seen: Iterable[str] = (), *, flagged: bool = False) -> None:
     """Enter a stored model in the registry, once. `seen` are the pool's frames that it learnt from."""
     seen = set(seen)
-    with database.write("labelling") as sql:
+    with database.write(Lock.LABELLING) as sql:
         if sql.scalar(sa.select(models.c.model_id).filter_by(model_id=model_id)):
             return
         pooled = seen and seen & set(sql.scalars(sa.select(pool.c.key)))  # the others were deleted meanwhile

@@ -6,13 +6,15 @@ from collections import Counter
 import sqlalchemy as sa
 
 from endorank.campaign.campaign import IS_REPEAT, Campaign
+from endorank.campaign.registry import SIGNIFICANCE, Registry, Results
 from endorank.campaign.values import Plan, Round, Stage, Standing
 from endorank.labelling.statistics import agreement_of, cost_of
 from endorank.labelling.values import Kind, PoolSize
 from endorank.ranker.calibration import MIN_GRADES
 from endorank.store.schema import questions, rounds
+from endorank.training.metrics import mcnemar
 
-MIN_GAIN = 0.01  # in test accuracy over two rounds
+WORTHWHILE_GAIN = 0.03  # in test accuracy over two rounds
 
 
 def standing(campaign: Campaign) -> Standing:
@@ -42,7 +44,7 @@ def standing(campaign: Campaign) -> Standing:
         for row in rows
     ]
     pool, answers = campaign.pool.size(), campaign.answers.in_force()
-    advice = _lack(pool), _trend(history), _next_step(history, pool, waiting)
+    advice = _lack(pool), _trend(history, campaign.registry), _next_step(history, pool, waiting)
     return Standing(
         pool=pool,
         plan=Plan(**rows[-1].plan) if rows else None,
@@ -61,23 +63,28 @@ def _lack(pool: PoolSize) -> str:
     return ""
 
 
-def _trend(history: list[Round]) -> str:
-    tested = [
-        (one.model.test_accuracy, one.model.test_pairs)
-        for one in history
-        if one.model and one.model.test_accuracy is not None
-    ]
+def _trend(history: list[Round], registry: Registry) -> str:
+    results = [registry.last_results(one.model.model_id) for one in history if one.model]
+    tested = [right for right in results if len(right)]
     if len(tested) < 3:
         return "It takes three tested models to tell whether more answers still help." if tested else ""
-    (before, _), _, (latest, pairs) = tested[-3:]
-    margin = 1.96 * math.sqrt(latest * (1 - latest) / pairs)
-    verdict = (
-        "More answers still seem to help"
-        if latest - before >= MIN_GAIN
-        else "More answers no longer seem to help"
-    )
+    return trend(tested[-3], tested[-1])
+
+
+def trend(before: Results, latest: Results) -> str:
+    """Whether more answers still help, from two models' results on the same test pairs."""
+    pairs = len(latest)
+    gain = latest.mean() - before.mean()
+    # Only the pairs on which the two differ say anything. One is added, since none would claim certainty.
+    margin = 1.96 * math.sqrt((latest != before).sum() + 1) / pairs
+    if gain > 0 and mcnemar(latest, before) < SIGNIFICANCE:
+        verdict = "More answers still seem to help"
+    elif gain + margin < WORTHWHILE_GAIN:
+        verdict = "More answers no longer seem to help"
+    else:
+        verdict = "The test pairs cannot tell whether more answers still help"
     return (
-        f"{verdict}: test accuracy went from {before:.1%} to {latest:.1%} in two rounds "
+        f"{verdict}: test accuracy went from {before.mean():.1%} to {latest.mean():.1%} in two rounds "
         f"(give or take {100 * margin:.0f} points, on {pairs} pairs)."
     )
 

@@ -6,7 +6,7 @@ import sys
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option, Typer, confirm
+from typer import Argument, BadParameter, Option, Typer, confirm
 
 from endorank.cli.console import note, say, table
 from endorank.cli.options import Server, connect
@@ -25,11 +25,18 @@ app.add_typer(users)
 
 
 @users.command()
-def add(name: str, role: Annotated[Literal["system", "rater", "viewer", "admin"], Option()]) -> None:
+def add(
+    name: str,
+    role: Annotated[Literal["system", "rater", "viewer", "admin"], Option()],
+    days: Annotated[
+        int | None, Option(min=1, max=36_500, help="Until the token expires. [default: never]")
+    ] = None,
+) -> None:
     """Print a new user's token. It cannot be shown again."""
     from endorank.access.roles import User
 
-    say(_users().add(User(name=name, role=role), _operator()))
+    lifetime = timedelta(days=days) if days else None
+    say(_users().add(User(name=name, role=role), _operator(), lifetime))
     note(
         f"The token also signs in to the pages. For a link that does, run: endorank users link {shlex.quote(name)}"
     )
@@ -59,7 +66,11 @@ def revoke(name: str) -> None:
 @users.command("list")
 def list_users() -> None:
     """Everyone who has a token."""
-    table(["name", "role"], ([user.name, user.role] for user in _users().active()))
+    rows = (
+        [user.name, user.role, f"{end:%Y-%m-%d %H:%M} UTC" if end else "never"]
+        for user, end in _users().active()
+    )
+    table(["name", "role", "expires"], rows)
 
 
 @app.command()
@@ -77,12 +88,20 @@ def audit(
 
 @app.command()
 def delete_patient(
-    patient_id: str, yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False, server: Server = None
+    patient_id: Annotated[str | None, Argument()] = None,
+    study: Annotated[
+        str | None, Option(metavar="ID", help="Instead, a study that has no patient id.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    server: Server = None,
 ) -> None:
     """Remove a patient's studies, frames and comparisons, for good."""
+    if bool(patient_id) == bool(study):
+        raise BadParameter("name either a patient id or a --study")
     if not yes:
         confirm("This cannot be undone. Delete the patient?", abort=True, err=True)
-    say_erased(connect(server).delete_patient(patient_id))
+    client = connect(server)
+    say_erased(client.delete_patientless_study(study) if study else client.delete_patient(str(patient_id)))
 
 
 def say_erased(erased: "Erased") -> None:

@@ -30,9 +30,22 @@ def export_answers(
 
 @app.command("import")
 def import_answers(
-    file: Path, grades: Grades = False, plain_images: PlainImages = False, server: Server = None
+    file: Path,
+    grades: Grades = False,
+    plain_images: PlainImages = False,
+    source: Annotated[
+        str | None,
+        Option(metavar="NAME", help="What to know the file by, if it may move. [default: its full path]"),
+    ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Replace its earlier answers, however unlike these.")
+    ] = False,
+    server: Server = None,
 ) -> None:
-    """Add answers about frames of the pool: left, right and answer; or with --grades, path and grade."""
+    """Add answers about frames of the pool: left, right and answer; or with --grades, path and grade.
+
+    Importing a corrected file replaces the answers that it gave before.
+    """
     from endorank.frames.cleaning import clean
     from endorank.frames.files import read_image
     from endorank.labelling.sheets import read_answers
@@ -43,8 +56,12 @@ def import_answers(
     records = read_answers(
         file, kind, lambda path: clean(read_image(path), plain=plain_images, masks=masks).key
     )
-    imported = client.import_answers(records)
+    imported = client.import_answers(
+        records, source=f"{kind} {source or file.resolve().as_uri()}", force=force
+    )
     known = len(records) - imported.added - imported.not_in_pool
     say(f"Added {imported.added} answers; {known} were there already.")
+    if imported.taken_back:
+        say(f"Took back {imported.taken_back} answers that this file gave before, and no longer has.")
     if imported.not_in_pool:
         note(f"Left out {imported.not_in_pool} answers about frames that are not in the pool.")

@@ -1,7 +1,6 @@
 """endorank demo."""
 
 import os
-import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -14,7 +13,7 @@ from endorank.cli.console import say
 from endorank.cli.curves import show_curve, stored_pixels_of
 from endorank.cli.options import Changes, changes_of
 from endorank.cli.ports import reserve, with_usable_ports
-from endorank.cli.serve import admin_link, prepare_service, services
+from endorank.cli.serve import admin_link, prepare_service, services, wait_for_interrupt
 from endorank.cli.train import prepare, report, scratch_settings, train_job
 
 if TYPE_CHECKING:
@@ -106,12 +105,12 @@ def _start_campaign(dataset: "Dataset", recipe: "Recipe", settings: "Settings") 
     """So short that one person can answer a round in a few minutes."""
     from endorank.access.users import FIRST_ADMIN
     from endorank.campaign.values import Plan, Unit
-    from endorank.labelling.pool import Member, patient_digest
+    from endorank.labelling.admission import Candidate
     from endorank.platform import Platform
 
     platform = Platform.in_process(settings)
     members = [
-        Member(sample.key, sample.fingerprint, patient_digest(sample.group), split)
+        Candidate(sample.key, sample.fingerprint, platform.digests.patient(sample.group), split)
         for split, samples in dataset.samples.items()
         for sample in samples
     ]
@@ -131,4 +130,4 @@ def _invite(settings: "Settings", study_id: str, open_browser: bool) -> None:
             command = [sys.executable, "-m", "webbrowser", admin_link(settings, study_path(study_id))]
             quiet = subprocess.DEVNULL
             subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
-        signal.pause()
+        wait_for_interrupt()

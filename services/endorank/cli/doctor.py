@@ -4,31 +4,51 @@ import difflib
 import os
 import ssl
 import uuid
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Typer
+from typer import Exit, Option, Typer
 
 from endorank.cli.console import say
-from endorank.errors import EndorankError, InvalidInput, NotFound, NotReady
+from endorank.errors import Damaged, EndorankError, InvalidInput, NotFound, NotReady
 
 if TYPE_CHECKING:
     from endorank.settings import Settings
 
 app = Typer()
 
+NEWEST_FRAMES = 5000
+PROBLEMS_SHOWN = 20
+
 
 @app.command()
-def doctor() -> None:
-    """Check the settings and connections, and say what to fix."""
+def doctor(
+    all_frames: Annotated[
+        bool, Option("--all-frames", help=f"Check every stored frame, not only the newest {NEWEST_FRAMES:,}.")
+    ] = False,
+) -> None:
+    """Check the settings, the connections and what is stored, and say what to fix."""
     from endorank.settings import Settings
 
-    settings, failed = Settings(), False
-    for check, remedy in _CHECKS.items():
-        name = check.__name__.strip("_")
+    settings = Settings()
+    checks: dict[str, Callable[[Settings], str]] = {
+        "settings": _settings,
+        "tls": _tls,
+        "database": _database,
+        "objects": _objects,
+        "room": _room,
+        "contents": partial(_contents, most_frames=None if all_frames else NEWEST_FRAMES),
+        "weights": _weights,
+        "gateway": _gateway,
+    }
+    failed = False
+    for name, check in checks.items():
         try:
             say(f"ok    {name}: {check(settings)}")
         except (EndorankError, OSError) as error:
-            say(f"FAIL  {name}: {error}\n      {remedy}")
+            say(f"FAIL  {name}: {error}\n      {_REMEDIES[name]}")
             failed = True
     raise Exit(int(failed))
 
@@ -80,6 +100,27 @@ def _objects(settings: "Settings") -> str:
     return f"{f'bucket {settings.s3_bucket}' if settings.s3_url else 'the folder'} can be written and read"
 
 
+def _room(settings: "Settings") -> str:
+    from endorank.store.room import check_room, free_megabytes
+
+    check_room(settings)
+    free = free_megabytes(settings)
+    return "nothing is stored on this machine" if free is None else f"{free:,} MB free"
+
+
+def _contents(settings: "Settings", most_frames: int | None) -> str:
+    from endorank.platform.integrity import inspect_objects
+    from endorank.store.database import Database
+    from endorank.store.objects import open_objects
+
+    with closing(Database(settings)) as database:
+        found = inspect_objects(database, open_objects(settings), most_frames)
+    if found.problems:
+        heading = f"{len(found.problems)} objects are missing or damaged"
+        raise Damaged("\n      ".join([heading, *found.problems[:PROBLEMS_SHOWN]]))
+    return f"{found.models} models and {found.frames:,} frames match their hashes"
+
+
 def _weights(settings: "Settings") -> str:
     from endorank.ranker.card import Network
     from endorank.ranker.hub import local_file
@@ -99,11 +140,13 @@ def _gateway(settings: "Settings") -> str:
             return f"{client.server} serves no model yet"
 
 
-_CHECKS = {
-    _settings: "Correct or unset it.",
-    _tls: "ENDORANK_TLS_CERT and ENDORANK_TLS_KEY must be a matching pair of PEM files.",
-    _database: "Check that PostgreSQL runs, and the host, user, password and database in ENDORANK_DATABASE_URL.",
-    _objects: "Check ENDORANK_S3_URL, the two keys, their rights on the bucket, and the free space.",
-    _weights: "Run `endorank download`, or name a folder with ENDORANK_WEIGHTS.",
-    _gateway: "Start `endorank serve`, or set ENDORANK_SERVER, ENDORANK_TOKEN and ENDORANK_TLS_CA.",
+_REMEDIES = {
+    "settings": "Correct or unset it.",
+    "tls": "ENDORANK_TLS_CERT and ENDORANK_TLS_KEY must be a matching pair of PEM files.",
+    "database": "Check that PostgreSQL runs, and the host, user, password and database in ENDORANK_DATABASE_URL.",
+    "objects": "Check ENDORANK_S3_URL, the two keys, their rights on the bucket, and the free space.",
+    "room": "Reading and deleting still work. ENDORANK_MIN_FREE_MEGABYTES sets the room that is kept.",
+    "contents": "Restore them from a backup, or send the same pictures or model again.",
+    "weights": "Run `endorank download`, or name a folder with ENDORANK_WEIGHTS.",
+    "gateway": "Start `endorank serve`, or set ENDORANK_SERVER, ENDORANK_TOKEN and ENDORANK_TLS_CA.",
 }

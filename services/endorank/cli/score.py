@@ -1,5 +1,6 @@
 """endorank score."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -60,7 +61,7 @@ def score(
             note(f"error: {error}")
             faults += 1
             continue
-        frames = [f.model_copy(update={"error": reading.errors.get(f.index, f.error)}) for f in curve.frames]
+        frames = [replace(f, error=reading.errors.get(f.index, f.error)) for f in curve.frames]
         facts = {
             "study": number if several else None,
             "study_id": stored_as,

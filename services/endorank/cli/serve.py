@@ -1,12 +1,12 @@
 """endorank serve."""
 
 import os
-import signal
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Option, Typer
 
@@ -50,7 +50,17 @@ def serve(
     with suppress(KeyboardInterrupt), ray_cluster(settings, cluster, show_logs=True), services(settings):
         with suppress(NotFound):  # the first admin may have been revoked
             say(f"Sign in to the pages as admin, once and within an hour: {admin_link(settings)}")
-        signal.pause()
+        wait_for_interrupt()
+
+
+def wait_for_interrupt() -> NoReturn:
+    """Until Ctrl-C or SIGTERM raises KeyboardInterrupt.
+
+    The system may hand a signal to any of Ray's threads. `signal.pause` would then sleep on for good,
+    since Python runs a handler only when its main thread wakes.
+    """
+    while True:
+        time.sleep(0.2)
 
 
 def admin_link(settings: "Settings", path: str = "/") -> str:

@@ -62,14 +62,16 @@ def show(
 def compare(
     before: str, after: str, model: ModelId = None, as_json: Json = False, server: Server = None
 ) -> None:
-    """Two studies of one patient, both scored by one model."""
-    from endorank.studies.export import headline
+    """Two studies of one patient, both scored by one model, in the order of their days."""
+    from endorank.studies.export import change_in_words, headline
 
     change = connect(server).compare(before, after, model)
     if as_json:
         print(change.model_dump_json())
         return
-    say(f"Before: {headline(change.before.curve.summary)}\nAfter:  {headline(change.after.curve.summary)}")
+    for when, study in [("Before", change.before), ("After", change.after)]:
+        say(f"{when}, {study.info.study_id}: {headline(study.curve.summary)}")
+    say("\n".join(filter(None, change_in_words(change))))
     if change.worst_score_change is not None:
         say(f"Change: {change.worst_score_change:+.2f}, by model {change.after.curve.model_id}")
 

@@ -11,7 +11,8 @@ from endorank.errors import EndorankError, InvalidInput, Unauthenticated, Unavai
 from endorank.settings import Settings, is_loopback
 from endorank.wire import STATUS_CODES
 
-_ERRORS = {code: error for error, code in STATUS_CODES.items()} | {grpc.StatusCode.CANCELLED: Unavailable}
+_ERRORS = {code: error for error, code in STATUS_CODES.items()}
+_ERRORS |= dict.fromkeys([grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED], Unavailable)
 _OPTIONS = [
     ("grpc.max_receive_message_length", -1),  # the curve of a long video passes the default 4 MiB
     ("grpc.enable_http_proxy", 0),

@@ -81,32 +81,36 @@ class Client:
     ) -> Study:
         """Send frames as `captures` yields them, and return the finished study. Reconnects by itself."""
         upload = Upload(Start(study_id=study_id, patient_id=patient_id, day=day), captures)
-        failing_since = None
         while True:
             try:
-                for response in self._stream(self._studies.StreamStudy, upload.requests()):
-                    if response.HasField("study"):
-                        study = decode(Study, response.study)
-                    elif response.HasField("frame"):
-                        upload.acknowledge()
-                        failing_since = None
-                        if on_frame:
-                            on_frame(decode(FrameResult, response.frame))
-                return study
+                return self._stream_once(upload, on_frame)
             except Exception as error:
                 if upload.source_error:
                     raise upload.source_error from None
-                if isinstance(error, TimedOut):  # `captures` paused, so the server closed the stream
+                if not self._may_pass(error):
+                    raise
+                if isinstance(error, TimedOut):  # `captures` may have paused, so the server closed the stream
                     upload.wait_for_more()
-                    failing_since = None
-                failing_since = failing_since or time.monotonic()
-                waited = time.monotonic() - failing_since
-                passing = isinstance(error, Overloaded | TimedOut) or (
-                    isinstance(error, Unavailable) and self._reached
-                )
-                if not passing or waited >= self._patience_seconds:
+                waited = upload.note_failure()
+                if waited >= self._patience_seconds:
                     raise
                 time.sleep(min(0.1 + waited / 2, 3))
+
+    def _stream_once(self, upload: Upload, on_frame: Callable[[FrameResult], object] | None) -> Study:
+        for response in self._stream(self._studies.StreamStudy, upload.requests()):
+            if response.HasField("started"):
+                upload.note_start(response.started.study_number)
+            elif response.HasField("frame"):
+                upload.acknowledge()
+                if on_frame:
+                    on_frame(decode(FrameResult, response.frame))
+            else:
+                study = decode(Study, response.study)
+        return study
+
+    def _may_pass(self, error: Exception) -> bool:
+        """A server that was never reached is more likely a wrong address than an outage."""
+        return isinstance(error, Overloaded | TimedOut) or (isinstance(error, Unavailable) and self._reached)
 
     def study(self, study_id: str) -> Study:
         return decode(
@@ -171,8 +175,11 @@ class Client:
         )
         return [decode(AnswerRecord, record) for page in pages for record in page.records]
 
-    def import_answers(self, records: list[AnswerRecord]) -> AnswersImported:
-        request = encode(labelling_pb2.ImportAnswersRequest, records=records)
+    def import_answers(
+        self, records: list[AnswerRecord], *, source: str = "", force: bool = False
+    ) -> AnswersImported:
+        """With a `source`, such as a file's name, the records replace those that came under that name before."""
+        request = encode(labelling_pb2.ImportAnswersRequest, records=records, source=source, force=force)
         return decode(AnswersImported, self._call(self._labelling.ImportAnswers, request))
 
     # The campaign
@@ -263,6 +270,12 @@ class Client:
         return decode(
             Erased,
             self._call(self._admin.DeletePatient, admin_pb2.DeletePatientRequest(patient_id=patient_id)),
+        )
+
+    def delete_patientless_study(self, study_id: str) -> Erased:
+        """Like `delete_patient`, for a study that was sent with no patient id."""
+        return decode(
+            Erased, self._call(self._admin.DeletePatient, admin_pb2.DeletePatientRequest(study_id=study_id))
         )
 
     def _call(self, method: Any, request: Message) -> Any:

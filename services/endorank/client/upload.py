@@ -1,6 +1,7 @@
 """The sending side of a study, which outlives any one connection."""
 
 import threading
+import time
 from collections.abc import Iterable, Iterator
 
 from endorank.frames.decoding import MAX_BYTES
@@ -14,9 +15,14 @@ class Upload:
 
     def __init__(self, start: Start, captures: Iterable[Capture]) -> None:
         self.source_error: Exception | None = None
-        self._start, self._captures = start, iter(captures)
+        self._start = start
+        self._captures = iter(captures)
         self._unacknowledged: dict[int, StreamStudyRequest] = {}  # by position in `captures`
-        self._drawn = self._acknowledged = self._frame_count = 0
+        self._drawn = 0
+        self._acknowledged = 0
+        self._frame_count = 0
+        self._source_has_ended = False
+        self._failing_since: float | None = None
         # gRPC draws requests in a thread of its own, which can linger after its call has broken.
         self._drawing = threading.Lock()
 
@@ -35,9 +41,22 @@ class Upload:
         """Until there is a frame to send, or `captures` has ended."""
         self._has(self._acknowledged)
 
+    def note_start(self, study_number: int) -> None:
+        """From now on a call can only resume this very study, and never makes it anew if it was deleted."""
+        self._start = self._start.changed(resumes=study_number or None)
+        is_waiting_for_source = not self._unacknowledged and not self._source_has_ended
+        if is_waiting_for_source:  # the server owes nothing, so it is not failing
+            self._failing_since = None
+
     def acknowledge(self) -> None:
         del self._unacknowledged[self._acknowledged]
         self._acknowledged += 1
+        self._failing_since = None
+
+    def note_failure(self) -> float:
+        """Returns the seconds for which calls have been failing without getting any further."""
+        self._failing_since = self._failing_since or time.monotonic()
+        return time.monotonic() - self._failing_since
 
     def _has(self, position: int) -> bool:
         if position < self._drawn:
@@ -51,9 +70,12 @@ class Upload:
             return position < self._drawn
 
     def _draw(self) -> None:
-        if capture := next(self._captures, None):
-            if capture.image and len(capture.image) > MAX_BYTES:  # to be rejected alone, not with its stream
-                capture = capture.model_copy(update={"image": capture.image[: MAX_BYTES + 1]})
-            self._unacknowledged[self._drawn] = encode(StreamStudyRequest, frame=capture)
-            self._frame_count = max(self._frame_count, capture.index + 1)
-            self._drawn += 1
+        capture = next(self._captures, None)
+        if capture is None:
+            self._source_has_ended = True
+            return
+        if capture.image and len(capture.image) > MAX_BYTES:  # to be rejected alone, not with its stream
+            capture = capture.model_copy(update={"image": capture.image[: MAX_BYTES + 1]})
+        self._unacknowledged[self._drawn] = encode(StreamStudyRequest, frame=capture)
+        self._frame_count = max(self._frame_count, capture.index + 1)
+        self._drawn += 1

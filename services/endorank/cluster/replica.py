@@ -23,6 +23,7 @@ def prepare_replica() -> Settings:
         "frame_seconds": Histogram("endorank_frame_seconds", "To clean, score and store a frame", _SECONDS),
         "batch_size": Histogram("endorank_batch_size", "Frames in a batch", [2**n for n in range(9)]),
         "queued_frames": Gauge("endorank_queued_frames", "Frames that wait for the model"),
+        "storage_full": Gauge("endorank_storage_full", "1 while new frames are refused for lack of room"),
         "served_model": Gauge("endorank_served_model", "1 for the model that new studies get", ("model",)),
     }
 

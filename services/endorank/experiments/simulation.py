@@ -15,7 +15,7 @@ from endorank.datasets.listing import Split
 from endorank.errors import InvalidInput, NotReady
 from endorank.experiments.assessment import assess
 from endorank.experiments.labels import verdict_from
-from endorank.labelling.pool import Member, patient_digest
+from endorank.labelling.admission import Candidate
 from endorank.labelling.queue import MAX_LEASED
 from endorank.labelling.values import Answer, Kind
 from endorank.platform import Platform
@@ -64,7 +64,7 @@ def simulate(
         )
     rater = SimulatedRater({key: grade.value for key, grade in grades.items()}, noise, plan.seed)
     members = [
-        Member(sample.key, sample.fingerprint, patient_digest(sample.group), split)
+        Candidate(sample.key, sample.fingerprint, platform.digests.patient(sample.group), split)
         for split in (Split.TRAINING, Split.VALIDATION)
         for sample, _ in dataset.graded(split)
     ]

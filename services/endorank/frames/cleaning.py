@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from endorank.frames.decoding import Pixels, open_image, rgb_pixels
+from endorank.frames.decoding import Pixels, decode, open_image
 from endorank.frames.field import field_of_view
 from endorank.frames.masks import Mask, blank
+from endorank.frames.memory import in_turn
 from endorank.frames.quality import Flaw, find_flaw
 
 MAX_SIDE = 512
@@ -29,10 +30,7 @@ class Frame:
 
     @cached_property
     def key(self) -> str:
-        """A hash of the pixels, so that it outlives any one PNG encoder."""
-        digest = hashlib.sha256("{}x{} ".format(*self.pixels.shape).encode())
-        digest.update(np.ascontiguousarray(self.pixels).data)
-        return digest.hexdigest()
+        return key_of(self.pixels)
 
     def png(self) -> bytes:
         """By OpenCV, which takes half as long as Pillow but writes no text, so the stamp is spliced in."""
@@ -41,11 +39,22 @@ class Frame:
         return plain[:_PNG_HEADER_BYTES] + stamp.getvalue() + plain[_PNG_HEADER_BYTES:]
 
 
+def key_of(pixels: Pixels) -> str:
+    """A frame's key: a hash of its pixels, so that it outlives any one PNG encoder."""
+    digest = hashlib.sha256("{}x{} ".format(*pixels.shape).encode())
+    digest.update(np.ascontiguousarray(pixels).data)
+    return digest.hexdigest()
+
+
 def clean(data: bytes, *, plain: bool = False, masks: tuple[Mask, ...] = ()) -> Frame:
     """Clean an encoded image. Cleaning the result's `png()` gives the same frame again."""
-    image = open_image(data, at_least=MAX_SIDE)
-    stamped = image.info.get(_STAMP[0]) == _STAMP[1]
-    return clean_pixels(rgb_pixels(image), plain=plain, masks=() if stamped else masks)
+    with open_image(data) as header:
+        pixel_count = header.width * header.height
+        is_stamped = header.info.get(_STAMP[0]) == _STAMP[1]
+    masks = () if is_stamped else masks
+    return in_turn(
+        pixel_count, lambda: clean_pixels(decode(data, at_least=MAX_SIDE), plain=plain, masks=masks)
+    )
 
 
 def clean_pixels(pixels: Pixels, *, plain: bool = False, masks: tuple[Mask, ...] = ()) -> Frame:

@@ -20,6 +20,7 @@ class Flaw(StrEnum):
     BLURRED = "blurred"
     RED_OUT = "red_out"
     OBSCURED = "obscured"
+    NOT_ENDOSCOPY = "not_endoscopy"
 
 
 def find_flaw(pixels: Pixels) -> Flaw | None:

@@ -7,9 +7,10 @@ from contextlib import suppress
 from grpc_health.v1.health import HealthServicer
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
-from endorank.errors import EndorankError, NotReady
+from endorank.errors import EndorankError, Full, NotReady
 from endorank.platform import Platform
 from endorank.store.objects import LAYOUT
+from endorank.store.room import check_room
 from endorank.telemetry import measure
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ class Health:
         self._platform, self._services = platform, ["", *services]
         self._stopped = threading.Event()
         self._served: str | None = None
+        self._was_full = False
         self._check()
         threading.Thread(target=self._watch, name="health", daemon=True).start()
 
@@ -50,8 +52,8 @@ class Health:
             hung.cancel()
 
     def _probe(self) -> None:
-        """The object store, the database, and scoring, whose served model this also keeps loaded."""
-        self._platform.objects.put(f"{LAYOUT}/health", bytes(8192))  # a full disk still takes an empty one
+        """Try the object store, the database, and scoring, whose served model this also keeps loaded."""
+        self._probe_storage()
         with suppress(NotReady):
             served = self._platform.registry.served_id()
             self._platform.scoring.prepare(served)
@@ -59,6 +61,21 @@ class Health:
                 measure("served_model", 0, model=str(self._served))
             measure("served_model", 1, model=served)
             self._served = served
+
+    def _probe_storage(self) -> None:
+        """Being full is not being unhealthy: callers must get through, to read and to delete."""
+        is_full = False
+        try:
+            check_room(self._platform.settings)
+            self._platform.objects.put(
+                f"{LAYOUT}/health", bytes(8192)
+            )  # a full disk still takes an empty one
+        except Full as error:
+            is_full = True
+            if not self._was_full:
+                log.warning("%s", error)
+        self._was_full = is_full
+        measure("storage_full", int(is_full))
 
     def _report(self, healthy: bool) -> None:
         for service in self._services:

@@ -17,7 +17,9 @@ from endorank.wire import decode, encode
 
 class LabellingService(LabellingServiceServicer):
     def __init__(self, platform: Platform) -> None:
-        self._queue, self._database = platform.queue, platform.database
+        self._queue = platform.queue
+        self._database = platform.database
+        self._digests = platform.digests
 
     def LeaseQuestions(
         self, request: pb.LeaseQuestionsRequest, context: Context
@@ -41,8 +43,11 @@ class LabellingService(LabellingServiceServicer):
             yield encode(pb.ExportAnswersResponse, records=records)
 
     def ImportAnswers(self, request: pb.ImportAnswersRequest, context: Context) -> pb.ImportAnswersResponse:
-        records, plan = [decode(AnswerRecord, one) for one in request.records], current_plan(self._database)
-        imported = import_answers(self._database, records, plan.top_grade if plan else None, caller())
+        records = [decode(AnswerRecord, one) for one in request.records]
+        plan = current_plan(self._database)
+        top_grade = plan.top_grade if plan else None
+        source = self._digests.source(request.source) if request.source else None
+        imported = import_answers(self._database, records, top_grade, caller(), source, force=request.force)
         return encode(pb.ImportAnswersResponse, imported)
 
 

@@ -6,6 +6,7 @@ import grpc
 from grpc_health.v1 import health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from endorank.access.refusals import Refusals
 from endorank.errors import NotReady
 from endorank.gateway.admin import AdminService
 from endorank.gateway.campaign import CampaignService
@@ -25,7 +26,7 @@ from endorank.v1 import (
 )
 from endorank.wire import MAX_MESSAGE_BYTES
 
-OTHER_CALLS = 64  # at once, beside the streams
+MAX_WAITING_CALLS = 1000  # for a thread. They wait only moments, since the guard refuses any excess at once
 
 _SERVICES = {
     StudyService: studies_pb2_grpc.add_StudyServiceServicer_to_server,
@@ -51,12 +52,13 @@ class Gateway:
     def __init__(self, platform: Platform) -> None:
         settings = self._settings = platform.settings
         settings.check_exposure()
-        calls = settings.max_streams + OTHER_CALLS
+        self._refusals = Refusals(platform.database)
+        guard = Guard(platform.users, self._refusals, settings.max_streams)
         self._server = grpc.server(
-            ThreadPoolExecutor(calls),
-            interceptors=[Guard(platform.users)],
+            ThreadPoolExecutor(guard.threads_needed),
+            interceptors=[guard],
             options=_OPTIONS,
-            maximum_concurrent_rpcs=calls,
+            maximum_concurrent_rpcs=guard.threads_needed + MAX_WAITING_CALLS,
         )
         _bind(self._server, settings)
         for service, add in _SERVICES.items():
@@ -79,6 +81,7 @@ class Gateway:
         self._health.stop()
         self._server.stop(self._settings.drain_seconds).wait()
         self._probes.stop(0).wait()
+        self._refusals.close()
 
 
 def _bind(server: grpc.Server, settings: Settings) -> None:

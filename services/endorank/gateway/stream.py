@@ -11,43 +11,48 @@ from contextlib import suppress
 
 import grpc
 
-from endorank.errors import InvalidInput, NotReady, TimedOut
+from endorank.errors import EndorankError, InvalidInput, NotReady, TimedOut
+from endorank.gateway.guard import RECHECK_SECONDS, Caller
 from endorank.gateway.pipe import Closed, Pipe
-from endorank.studies.rows import FRAMES_PER_CALL
-from endorank.studies.studies import Intake
+from endorank.scoring.scores import FRAMES_PER_CALL
+from endorank.studies.intake import Intake
 from endorank.studies.study import Capture, FrameResult, Start
 from endorank.v1.studies_pb2 import StreamStudyRequest, StreamStudyResponse
 from endorank.wire import decode, encode
 
 Ending = int | Exception  # the end message's count, or why there is none
+Received = Start | Capture | Ending
 
 # Each group costs a call and two commits, so a fast model gets large groups. A slow one gets small
 # ones, which keep other streams from waiting long.
-GROUP_SECONDS, MAX_GROUP_FRAMES, MAX_GROUP_BYTES = 0.4, 64, 32 * 2**20
+GROUP_SECONDS = 0.4
+MAX_GROUP_FRAMES = 64
+MAX_GROUP_BYTES = 32 * 2**20
 
 
 class StudyStream:
     def __init__(
-        self, requests: Iterator[StreamStudyRequest], context: grpc.ServicerContext, idle_seconds: float
+        self,
+        requests: Iterator[StreamStudyRequest],
+        context: grpc.ServicerContext,
+        caller: Caller,
+        idle_seconds: float,
     ) -> None:
-        self._requests, self._context, self._idle_seconds = requests, context, idle_seconds
-        self._inbox: Pipe[Start | Capture | Ending] = Pipe(self._group_has_room)
+        self._requests = requests
+        self._context = context
+        self._caller = caller
+        self._idle_seconds = idle_seconds
+        self._inbox: Pipe[Received] = Pipe(self._group_has_room)
         self._outbox: Pipe[Future[list[FrameResult]] | Ending] = Pipe(lambda items: not items)
-        self._opened, self._group_size = threading.Event(), FRAMES_PER_CALL
+        self._opened = threading.Event()
+        self._group_size = FRAMES_PER_CALL
 
     def responses(self, open_study: Callable[[Start], Intake]) -> Iterator[StreamStudyResponse]:
         # Two groups at a time: one is cleaned while the model has the other.
         workers = ThreadPoolExecutor(2)
         try:
             threading.Thread(target=self._read, daemon=True).start()
-            (start,) = self._take()
-            if not isinstance(start, Start):
-                raise (
-                    start
-                    if isinstance(start, Exception)
-                    else InvalidInput("the first message must be a start")
-                )
-            intake = open_study(start)
+            intake = open_study(self._take_start())
             self._opened.set()
             threading.Thread(target=self._dispatch, args=(intake, workers), daemon=True).start()
             yield encode(StreamStudyResponse, started=intake.started)
@@ -63,6 +68,8 @@ class StudyStream:
             self._opened.set()
             workers.shutdown()  # the stream keeps its place under the limit until its work is over
 
+    # Reading
+
     def _read(self) -> None:
         with suppress(Closed):
             try:
@@ -77,14 +84,46 @@ class StudyStream:
                 raise InvalidInput("a stream is one start, then frames, then one end")
             if kind == "end":
                 return request.end.frame_count
-            self._inbox.put(
-                decode(Start, request.start) if kind == "start" else decode(Capture, request.frame)
-            )
-            self._opened.wait()
+            if kind == "start":
+                self._inbox.put(decode(Start, request.start))
+                self._opened.wait()
+            else:
+                self._inbox.put(decode(Capture, request.frame))
         # A cancelled call can look just like this, so only an end message completes a study.
         raise NotReady(
             "the stream closed without an end message; the study is incomplete, and can be resumed"
         )
+
+    def _group_has_room(self, items: list[Received]) -> bool:
+        size = sum(len(item.image or b"") for item in items if type(item) is Capture)
+        return len(items) < self._group_size and size < MAX_GROUP_BYTES
+
+    def _take_start(self) -> Start:
+        (first,) = self._take()
+        if isinstance(first, Exception):
+            raise first
+        if not isinstance(first, Start):
+            raise InvalidInput("the first message must be a start")
+        return first
+
+    def _take(self) -> list[Received]:
+        """All that has been read, once anything has. Nothing is taken from a caller whose token has ended."""
+        deadline = time.monotonic() + self._idle_seconds
+        items: list[Received] = []
+        while not items:
+            if (left := deadline - time.monotonic()) <= 0:
+                return [
+                    TimedOut(f"no message came for {self._idle_seconds:g} seconds; the study can be resumed")
+                ]
+            with suppress(TimeoutError):
+                items = self._inbox.take_all(min(left, RECHECK_SECONDS))
+            try:
+                self._caller.check_again()
+            except EndorankError as error:
+                return [error]
+        return items
+
+    # Working
 
     def _dispatch(self, intake: Intake, workers: ThreadPoolExecutor) -> None:
         try:
@@ -92,9 +131,14 @@ class StudyStream:
             while ending is None:
                 self._outbox.wait_for_room(self._idle_seconds)
                 items = self._take()
-                if captures := [item for item in items if isinstance(item, Capture)]:
-                    self._outbox.put(workers.submit(self._work, intake, captures))
                 ending = next((item for item in items if isinstance(item, int | Exception)), None)
+                if captures := [item for item in items if isinstance(item, Capture)]:
+                    results = workers.submit(self._work, intake, captures)
+                    self._outbox.put(results)
+                    # Frames that were sent before show whether this is the same examination at all.
+                    if any(capture.index < intake.started.next_index for capture in captures):
+                        failure = results.exception()
+                        ending = failure if isinstance(failure, Exception) else ending
             self._outbox.wait_for_room(self._idle_seconds)
             self._outbox.put(ending)
             self._outbox.wait_until_closed(self._idle_seconds)
@@ -107,16 +151,7 @@ class StudyStream:
         began = time.perf_counter()
         rows = intake.add(captures)
         scored = sum(1 for row in rows if row.key and row.index >= intake.started.next_index)
-        batches = round(scored / FRAMES_PER_CALL * GROUP_SECONDS / (time.perf_counter() - began))
+        frames_per_second = scored / (time.perf_counter() - began)
+        batches = round(frames_per_second * GROUP_SECONDS / FRAMES_PER_CALL)
         self._group_size = min(max(batches, 1) * FRAMES_PER_CALL, MAX_GROUP_FRAMES)
         return rows
-
-    def _group_has_room(self, items: list[Start | Capture | Ending]) -> bool:
-        size = sum(len(item.image or b"") for item in items if type(item) is Capture)
-        return len(items) < self._group_size and size < MAX_GROUP_BYTES
-
-    def _take(self) -> list[Start | Capture | Ending]:
-        try:
-            return self._inbox.take_all(self._idle_seconds)
-        except TimeoutError:
-            return [TimedOut(f"no message came for {self._idle_seconds:g} seconds; the study can be resumed")]

@@ -1,6 +1,6 @@
 """Which frames may join the pool, and to which split a new patient goes."""
 
-from collections import defaultdict
+from collections import Counter
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -13,57 +13,66 @@ from endorank.store.schema import patients, pool
 SHARES = {Split.TRAINING: 0.7, Split.VALIDATION: 0.15, Split.TEST: 0.15}
 
 
-class Member(NamedTuple):
+class Candidate(NamedTuple):
+    """A frame that is offered to the pool."""
+
     key: str
     fingerprint: bytes
     patient: str  # a digest
-    split: Split | None
+    split: Split | None  # if the patient's is not ours to choose
 
 
 class Admission:
-    """Decides on one frame after another, within one transaction."""
+    """Decides on one frame after another, and writes nothing. With a cap, it also thins near-duplicates."""
 
     def __init__(self, sql: sa.Connection, cap: int | None) -> None:
-        self._sql, self._cap = sql, cap
-        self._keys: set[str] = set()
-        self._fingerprints: dict[str, list[bytes]] = {}
-        self._patients_in: dict[str, int] | None = None
+        self.admitted: dict[str, Candidate] = {}  # by key
+        self.new_patients: dict[str, Split] = {}
+        self._sql = sql
+        self._cap = cap
+        self._fingerprints: dict[str, list[bytes]] = {}  # by patient
+        counted = sa.select(patients.c.split, sa.func.count()).group_by(patients.c.split)
+        self._patients_in = Counter(dict(sql.execute(counted).all()))
 
-    def consider(self, member: Member) -> Imported:
-        split = self._sql.scalar(sa.select(patients.c.split).where(patients.c.digest == member.patient))
-        if split and member.split and (member.split is Split.TEST) != (split == Split.TEST):
+    def consider(self, frame: Candidate) -> Imported:
+        split = self._split_of(frame.patient)
+        if split and frame.split and (frame.split is Split.TEST) != (split == Split.TEST):
             return Imported(outcome=Outcome.REJECTED, error=f"the patient is in the {split} split for good")
-        outcome = self._outcome(member)
+        outcome = self._outcome(frame)
         if outcome is Outcome.ADDED:
-            if not split:
-                self._sql.execute(
-                    patients.insert(), {"digest": member.patient, "split": member.split or self._neediest()}
-                )
-            self._keys.add(member.key)
-            self._fingerprints.get(member.patient, []).append(member.fingerprint)
-        return Imported(outcome=outcome, key=member.key)
+            self._admit(frame, is_new_patient=split is None)
+        return Imported(outcome=outcome, key=frame.key)
 
-    def _outcome(self, member: Member) -> Outcome:
-        if member.key in self._keys or self._sql.scalar(sa.select(pool.c.id).where(pool.c.key == member.key)):
+    def _split_of(self, patient: str) -> str | None:
+        stored = sa.select(patients.c.split).filter_by(digest=patient)
+        return self.new_patients.get(patient) or self._sql.scalar(stored)
+
+    def _outcome(self, frame: Candidate) -> Outcome:
+        if frame.key in self.admitted or self._sql.scalar(sa.select(pool.c.id).filter_by(key=frame.key)):
             return Outcome.ALREADY_THERE
         if self._cap is None:
             return Outcome.ADDED
-        if member.patient not in self._fingerprints:
-            stored = self._sql.scalars(sa.select(pool.c.fingerprint).where(pool.c.patient == member.patient))
-            self._fingerprints[member.patient] = list(stored)
-        others = self._fingerprints[member.patient]
-        if near_duplicates(fingerprint_rows(others), fingerprint_rows([member.fingerprint])).any():
+        others = self._fingerprints_of(frame.patient)
+        if near_duplicates(fingerprint_rows(others), fingerprint_rows([frame.fingerprint])).any():
             return Outcome.NEAR_DUPLICATE
         return Outcome.OVER_PATIENT_CAP if len(others) >= self._cap else Outcome.ADDED
 
-    def _neediest(self) -> Split:
+    def _admit(self, frame: Candidate, is_new_patient: bool) -> None:
+        if is_new_patient:
+            split = frame.split or self._neediest_split()
+            self.new_patients[frame.patient] = split
+            self._patients_in[split] += 1
+        self.admitted[frame.key] = frame
+        if self._cap is not None:
+            self._fingerprints_of(frame.patient).append(frame.fingerprint)
+
+    def _fingerprints_of(self, patient: str) -> list[bytes]:
+        if patient not in self._fingerprints:
+            stored = self._sql.scalars(sa.select(pool.c.fingerprint).filter_by(patient=patient))
+            self._fingerprints[patient] = list(stored)
+        return self._fingerprints[patient]
+
+    def _neediest_split(self) -> Split:
         """The split furthest below its share of patients, so that even a few fill all three."""
-        if self._patients_in is None:
-            counted = self._sql.execute(
-                sa.select(patients.c.split, sa.func.count()).group_by(patients.c.split)
-            )
-            self._patients_in = defaultdict(int, dict(counted.all()))
-        counts = self._patients_in
-        split = min(Split, key=lambda split: counts[split] - SHARES[split] * (sum(counts.values()) + 1))
-        counts[split] += 1
-        return split
+        total = self._patients_in.total() + 1
+        return min(Split, key=lambda split: self._patients_in[split] - SHARES[split] * total)

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from endorank.datasets.listing import Split
-from endorank.labelling.effects import IS_IN_FORCE
+from endorank.labelling.effects import HAS_WITHDRAWN_FRAME, IS_IN_FORCE
 from endorank.labelling.values import LABELS, Kind, Verdict
 from endorank.ranker.grades import Grade
 from endorank.store.database import Database
@@ -26,18 +26,20 @@ IN_FORCE = (
 
 
 class Answers:
+    """An answer about a frame that has been withdrawn neither trains, tests nor calibrates."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def training_pairs(self) -> list[LabelledPair]:
-        return _averaged(self.in_force(questions.c.split == Split.TRAINING))
+        return _averaged(self._usable(questions.c.split == Split.TRAINING))
 
     def test_pairs(self) -> list[LabelledPair]:
         """Only those that a round drew at random: imported ones may have been chosen for anything."""
-        return _averaged(self.in_force(questions.c.split == Split.TEST, questions.c.round.is_not(None)))
+        return _averaged(self._usable(questions.c.split == Split.TEST, questions.c.round.is_not(None)))
 
     def validation_grades(self) -> list[tuple[str, Grade]]:
-        rows = self.in_force(questions.c.split == Split.VALIDATION, answers.c.verdict == Verdict.GRADED)
+        rows = self._usable(questions.c.split == Split.VALIDATION, answers.c.verdict == Verdict.GRADED)
         return [(row.left, Grade.parse(row.grade)) for row in rows]
 
     def asked(self, kind: Kind, split: Split, *, imported: bool = True) -> list[tuple[str, str]]:
@@ -54,6 +56,9 @@ class Answers:
     def in_force(self, *conditions: sa.ColumnElement[bool]) -> Rows:
         with self._database.read() as sql:
             return sql.execute(IN_FORCE.where(*conditions)).all()
+
+    def _usable(self, *conditions: sa.ColumnElement[bool]) -> Rows:
+        return self.in_force(~HAS_WITHDRAWN_FRAME, *conditions)
 
 
 def _averaged(rows: Rows) -> list[LabelledPair]:

@@ -10,6 +10,9 @@ from endorank.store.schema import answers, pool, questions
 
 _undo = answers.alias("undo")
 IS_IN_FORCE = sa.and_(answers.c.verdict.is_not(None), ~sa.exists().where(_undo.c.undoes == answers.c.id))
+HAS_WITHDRAWN_FRAME = sa.exists().where(
+    pool.c.key.in_([questions.c.left, questions.c.right]), pool.c.withdrawn
+)
 
 
 def refresh(sql: sa.Connection, keys: Iterable[str]) -> None:
@@ -23,10 +26,9 @@ def refresh(sql: sa.Connection, keys: Iterable[str]) -> None:
 
     withdrawn = refused_on(questions.c.left, Side.LEFT) | refused_on(questions.c.right, Side.RIGHT)
     answered = sa.exists().where(answers.c.question == questions.c.id, IS_IN_FORCE)
-    unfit = sa.exists().where(pool.c.key.in_([questions.c.left, questions.c.right]), pool.c.withdrawn)
     runs = list(batched(keys, 1000))
     for run in runs:
         sql.execute(pool.update().where(pool.c.key.in_(run)).values(withdrawn=withdrawn))
     for run in runs:
         asked = questions.c.round.is_not(None), questions.c.left.in_(run) | questions.c.right.in_(run)
-        sql.execute(questions.update().where(*asked).values(open=~answered & ~unfit))
+        sql.execute(questions.update().where(*asked).values(open=~answered & ~HAS_WITHDRAWN_FRAME))

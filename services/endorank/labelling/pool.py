@@ -1,8 +1,10 @@
 """The frames that raters may be asked about, and the split of each one's patient."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
+from itertools import compress
 
 import numpy as np
 import sqlalchemy as sa
@@ -10,16 +12,21 @@ from numpy.typing import NDArray
 
 from endorank.access.audit import record
 from endorank.batches import in_threads, spread
-from endorank.datasets.listing import Split, canonical_id
+from endorank.datasets.listing import Split
 from endorank.errors import InvalidInput
 from endorank.frames.cleaning import Frame, clean
 from endorank.frames.likeness import fingerprint, fingerprint_rows
-from endorank.frames.masks import Mask
-from endorank.labelling.admission import Admission, Member
+from endorank.labelling.admission import Admission, Candidate
 from endorank.labelling.values import MAX_PER_PATIENT, Imported, Outcome, PoolImage, PoolSize
-from endorank.store.database import Database
+from endorank.settings import Settings
+from endorank.store import disposal
+from endorank.store.database import Database, Lock
+from endorank.store.digests import Digests
 from endorank.store.frames import FrameStore
-from endorank.store.schema import patients, pool
+from endorank.store.room import check_room
+from endorank.store.schema import importing_frames, now, patients, pool
+
+CLAIM = timedelta(minutes=30)  # an import that has not ended by then has crashed
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,68 +38,110 @@ class Members:
     withdrawn: NDArray[np.bool_]
 
 
-def patient_digest(patient_id: str) -> str:
-    return hashlib.sha256(f"patient {canonical_id(patient_id)}".encode()).hexdigest()[:32]
-
-
 class Pool:
-    def __init__(self, database: Database, frames: FrameStore, masks: tuple[Mask, ...]) -> None:
-        self._database, self._frames, self._masks = database, frames, masks
+    """A `cap` is the most frames that one patient may have; 0 stands for the usual number."""
+
+    def __init__(self, settings: Settings, database: Database, frames: FrameStore, digests: Digests) -> None:
+        self._settings = settings
+        self._database = database
+        self._frames = frames
+        self._digests = digests
 
     def add_images(self, images: Sequence[PoolImage], plain: bool, cap: int, by: str) -> list[Imported]:
-        def admit(image: PoolImage) -> tuple[Member, Frame] | Imported:
+        """Clean and add images. Only those that are admitted are stored."""
+        check_room(self._settings)
+        frames: dict[str, Frame] = {}
+
+        def offer(image: PoolImage) -> Candidate | Imported:
             try:
-                frame = clean(image.image, plain=plain, masks=self._masks)
+                frame = clean(image.image, plain=plain, masks=self._settings.masks)
             except InvalidInput as error:
                 return Imported(outcome=Outcome.REJECTED, error=str(error))
             if frame.flaw:
                 return Imported(outcome=Outcome.NOT_ASSESSABLE, key=frame.key)
-            patient = patient_digest(image.patient_id or frame.key)
-            return Member(frame.key, fingerprint(frame.pixels), patient, image.split), frame
+            frames[frame.key] = frame
+            patient = self._digests.patient(image.patient_id or frame.key)
+            return Candidate(frame.key, fingerprint(frame.pixels), patient, image.split)
 
-        admitted = list(in_threads(admit, images))
-        sound = [entry for entry in admitted if not isinstance(entry, Imported)]
-        members, frames = [member for member, _ in sound], {member.key: frame for member, frame in sound}
-        added = iter(self.add(members, plain, cap or MAX_PER_PATIENT, by, frames))
-        return [entry if isinstance(entry, Imported) else next(added) for entry in admitted]
+        offers = list(in_threads(offer, images))
+        candidates = [one for one in offers if isinstance(one, Candidate)]
+        results = iter(self._store_and_add(candidates, frames, plain, cap or MAX_PER_PATIENT, by))
+        return [next(results) if isinstance(one, Candidate) else one for one in offers]
 
-    def add_stored(
-        self, keys: Sequence[str], patient_id: str, plain: bool, cap: int, by: str
-    ) -> list[Imported]:
-        def member(key: str) -> Member:
-            return Member(key, fingerprint(self._frames.pixels(key)), patient_digest(patient_id), None)
+    def add_stored(self, keys: Sequence[str], patient: str, plain: bool, cap: int, by: str) -> list[Imported]:
+        """Add an even spread of a study's frames. `patient` is a digest."""
+
+        def offer(key: str) -> Candidate:
+            return Candidate(key, fingerprint(self._frames.pixels(key)), patient, None)
 
         cap = cap or MAX_PER_PATIENT
-        return self.add(list(in_threads(member, spread(keys, cap))), plain, cap, by)
+        keys = spread(keys, cap)
+        with self._claiming(keys):
+            return self.add(list(in_threads(offer, keys)), plain, cap, by)
 
-    def add(
-        self,
-        members: Sequence[Member],
-        plain: bool,
-        cap: int | None,
-        by: str,
-        unstored: dict[str, Frame] | None = None,
-    ) -> list[Imported]:
-        """With a cap, each patient's frames are also thinned of near-duplicates. Only added frames are stored."""
-        with self._database.write("labelling") as sql:
-            if sql.scalar(sa.select(pool.c.plain).limit(1)) not in (None, plain):
-                raise InvalidInput(
-                    f"the pool holds {'endoscopy frames' if plain else 'plain images'}; it cannot mix the two kinds"
-                )
+    def add(self, candidates: Sequence[Candidate], plain: bool, cap: int | None, by: str) -> list[Imported]:
+        """Add frames that are in the frame store."""
+        with self._database.write(Lock.LABELLING) as sql:
+            _check_is_one_kind(sql, plain)
             admission = Admission(sql, cap)
-            results = [admission.consider(member) for member in members]
-            added = [m for m, result in zip(members, results, strict=True) if result.outcome is Outcome.ADDED]
-            if added:
-                list(in_threads(self._frames.put, [unstored[m.key] for m in added] if unstored else []))
-                sql.execute(
-                    pool.insert(),
-                    [
-                        {"key": m.key, "fingerprint": m.fingerprint, "patient": m.patient, "plain": plain}
-                        for m in added
-                    ],
-                )
-                record(sql, by, "imported frames", len(added))
+            results = [admission.consider(candidate) for candidate in candidates]
+            new_patients = [
+                {"digest": digest, "split": split} for digest, split in admission.new_patients.items()
+            ]
+            new_frames = [
+                {"key": one.key, "fingerprint": one.fingerprint, "patient": one.patient, "plain": plain}
+                for one in admission.admitted.values()
+            ]
+            if new_patients:
+                sql.execute(patients.insert(), new_patients)
+            if new_frames:
+                sql.execute(pool.insert(), new_frames)
+                record(sql, by, "imported frames", len(new_frames))
         return results
+
+    def release_stale_claims(self) -> None:
+        """Mark for deletion whatever an import stored before it crashed."""
+        stale = importing_frames.c.since < now() - CLAIM
+        with self._database.read() as sql:
+            any_stale = sql.scalar(sa.select(sa.exists().where(stale)))
+        if any_stale:
+            self._release(stale)
+
+    def _store_and_add(
+        self, candidates: list[Candidate], frames: Mapping[str, Frame], plain: bool, cap: int, by: str
+    ) -> list[Imported]:
+        """Storing is slow, so it is done between two decisions, and not while every rater waits for the lock."""
+        with self._database.read() as sql:
+            _check_is_one_kind(sql, plain)
+            admission = Admission(sql, cap)
+            foreseen = [admission.consider(candidate) for candidate in candidates]
+        # One that is there already is put again only if its object is damaged.
+        is_wanted = [result.outcome in (Outcome.ADDED, Outcome.ALREADY_THERE) for result in foreseen]
+        wanted = list(compress(candidates, is_wanted))
+        with self._claiming([candidate.key for candidate in wanted]):
+            self._frames.put_all(frames[candidate.key] for candidate in wanted)
+            decided = iter(self.add(wanted, plain, cap, by))
+        return [
+            next(decided) if stored else result for result, stored in zip(foreseen, is_wanted, strict=True)
+        ]
+
+    @contextmanager
+    def _claiming(self, keys: Sequence[str]) -> Iterator[None]:
+        """Keep frames from deletion during the block, and have those deleted that it does not add."""
+        since = now()
+        if keys:
+            with self._database.write(Lock.FRAMES, shared=True) as sql:
+                sql.execute(importing_frames.insert(), [{"key": key, "since": since} for key in keys])
+        try:
+            yield
+        finally:
+            self._release(importing_frames.c.since == since)
+
+    def _release(self, claims: sa.ColumnElement[bool]) -> None:
+        is_pooled = sa.exists().where(pool.c.key == importing_frames.c.key)
+        with self._database.write(Lock.LABELLING) as sql:
+            disposal.mark(sql, sa.select(importing_frames.c.key).where(claims, ~is_pooled))
+            sql.execute(importing_frames.delete().where(claims))
 
     def members(self, split: Split) -> Members:
         query = sa.select(pool.c.key, pool.c.fingerprint, pool.c.withdrawn).join(patients)
@@ -119,3 +168,9 @@ class Pool:
     def is_plain(self) -> bool:
         with self._database.read() as sql:
             return bool(sql.scalar(sa.select(pool.c.plain).limit(1)))
+
+
+def _check_is_one_kind(sql: sa.Connection, plain: bool) -> None:
+    if sql.scalar(sa.select(pool.c.plain).limit(1)) not in (None, plain):
+        held = "endoscopy frames" if plain else "plain images"
+        raise InvalidInput(f"the pool holds {held}; it cannot mix the two kinds")

@@ -12,12 +12,13 @@ from endorank.datasets.listing import Split
 from endorank.errors import Conflict, NotFound
 from endorank.labelling.effects import IS_IN_FORCE, refresh
 from endorank.labelling.values import LABELS, Answer, Kind, Lease, Question, Rules
-from endorank.store.database import Database
+from endorank.store.database import Database, Lock
 from endorank.store.frames import FrameStore
 from endorank.store.schema import answers, now, questions
 
 LEASE = timedelta(minutes=10)
 MAX_LEASED = 4
+_LOOK_AHEAD = 100
 
 
 class Queue:
@@ -25,27 +26,29 @@ class Queue:
         self._database, self._frames, self._rules = database, frames, rules
 
     def lease(self, rater: str, kind: Kind, count: int = 1) -> Lease:
-        """The questions come without their images; `images` has those."""
-        mine = questions.c.leased_to == rater
-        free = questions.c.leased_until.is_(None) | (questions.c.leased_until < now())
-        offered = questions.c.open == sa.true(), questions.c.kind == kind, _open_to(rater), mine | free
-        mine_first = sa.case((mine, 0), else_=1), questions.c.id
-        count, levels = min(max(count, 1), MAX_LEASED), list(range(self._rules().top_grade + 1))
-        with self._database.write("labelling") as sql:
-            ids = sql.scalars(
-                sa.select(questions.c.id).where(*offered).order_by(*mine_first).limit(count)
-            ).all()
+        """Reserve questions for a rater. They come without their images; `images` has those."""
+        count = min(max(count, 1), MAX_LEASED)
+        grade_levels = list(range(self._rules().top_grade + 1))
+        is_held_by_nobody = questions.c.leased_until.is_(None) | (questions.c.leased_until < now())
+        is_theirs = questions.c.leased_to == rater
+        is_offered = sa.and_(
+            questions.c.open == sa.true(),
+            questions.c.kind == kind,
+            _open_to(rater),
+            is_theirs | is_held_by_nobody,
+        )
+        counted = sa.select(sa.func.count()).select_from(questions)
+        answered = counted.join(answers).where(
+            answers.c.rater == rater, questions.c.kind == kind, IS_IN_FORCE
+        )
+        with self._database.write(Lock.LABELLING) as sql:
+            ids = _deal(sql, rater, is_offered, count)
             _lease_to(sql, rater, ids)
-            counted = sa.select(sa.func.count()).select_from(questions)
             return Lease(
                 questions=[Question(id=id) for id in ids],
-                answered=sql.scalar(
-                    counted.join(answers).where(
-                        answers.c.rater == rater, questions.c.kind == kind, IS_IN_FORCE
-                    )
-                ),
-                remaining=sql.scalar(counted.where(*offered)),
-                grade_levels=levels,
+                answered=sql.scalar(answered),
+                remaining=sql.scalar(counted.where(is_offered)),
+                grade_levels=grade_levels,
             )
 
     def keys(self, question_id: int, rater: str) -> list[str]:
@@ -59,7 +62,7 @@ class Queue:
     def answer(self, question_id: int, rater: str, answer: Answer) -> None:
         """Kept even if the lease has run out: a rater's work is never lost."""
         rules = self._rules()
-        with self._database.write("labelling") as sql:
+        with self._database.write(Lock.LABELLING) as sql:
             question = _find(sql, question_id, _open_to(rater), questions.c.leased_to.is_not(None))
             answer.check_fits(Kind(question.kind), rules.top_grade)
             if earlier := _answer_in_force(sql, question_id, rater):
@@ -75,7 +78,7 @@ class Queue:
             record(sql, rater, "labelled", question_id)
 
     def undo(self, question_id: int, rater: str) -> None:
-        with self._database.write("labelling") as sql:
+        with self._database.write(Lock.LABELLING) as sql:
             question = _find(sql, question_id)
             if earlier := _answer_in_force(sql, question_id, rater):
                 sql.execute(answers.insert(), {"question": question_id, "rater": rater, "undoes": earlier.id})
@@ -87,6 +90,30 @@ class Queue:
 def _open_to(rater: str) -> sa.ColumnElement[bool]:
     for_them = sa.func.coalesce(questions.c.only_for, rater) == rater
     return for_them & questions.c.not_for.is_distinct_from(rater)
+
+
+def _deal(sql: sa.Connection, rater: str, is_offered: sa.ColumnElement[bool], count: int) -> list[int]:
+    """The questions that the rater still holds, then new ones that share no frame with any that is held.
+
+    Pages load their questions ahead, so a frame that is in two would be shown again after it is withdrawn.
+    """
+    offered = questions.select().where(is_offered)
+    latest_first = questions.c.leased_until.desc(), questions.c.id  # so that one just undone leads
+    hand = list(
+        sql.execute(offered.where(questions.c.leased_to == rater).order_by(*latest_first).limit(count))
+    )
+    held = sql.execute(
+        questions.select().where(questions.c.open == sa.true(), questions.c.leased_until > now())
+    )
+    in_use = {key for question in [*hand, *held] for key in _keys(question)}
+    others = offered.where(questions.c.leased_to.is_distinct_from(rater))
+    waiting = sql.execute(others.order_by(questions.c.id).limit(_LOOK_AHEAD)).all()
+    for question in waiting:
+        if len(hand) < count and in_use.isdisjoint(_keys(question)):
+            hand.append(question)
+            in_use.update(_keys(question))
+    # Rather than leave a rater idle. Their page drops this one if its frame is withdrawn.
+    return [question.id for question in hand or waiting[:1]]
 
 
 def _lease_to(sql: sa.Connection, rater: str, ids: Sequence[int]) -> None:

@@ -1,84 +1,148 @@
 """Answers that leave for a file, or come from one."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
 from endorank.access.audit import record
 from endorank.batches import batched
-from endorank.errors import InvalidInput
-from endorank.labelling.answers import IN_FORCE
+from endorank.errors import InvalidInput, NotReady
+from endorank.labelling.answers import IN_FORCE, Rows
 from endorank.labelling.effects import refresh
 from endorank.labelling.values import Answer, AnswerRecord, AnswersImported, Kind
-from endorank.store.database import Database
+from endorank.store.database import Database, Lock
 from endorank.store.schema import answers, now, patients, pool, questions
+
+MAX_PROBLEMS_SHOWN = 30  # a gRPC status has room for a few kilobytes
 
 
 def export_answers(database: Database, kind: Kind, by: str) -> list[AnswerRecord]:
     with database.write() as sql:
         record(sql, by, "exported answers", kind)
     with database.read() as sql:
-        rows = sql.execute(IN_FORCE.where(questions.c.kind == kind)).mappings().all()
-    return [
-        AnswerRecord(
-            **{name: row[name] for name in AnswerRecord.model_fields if name != "answer"},
-            answer=Answer(**{name: row[name] for name in Answer.model_fields}),
-        )
-        for row in rows
-    ]
+        rows = sql.execute(IN_FORCE.where(questions.c.kind == kind)).all()
+    return [_as_record(row) for row in rows]
 
 
 def import_answers(
-    database: Database, records: Sequence[AnswerRecord], top_grade: int | None, by: str
+    database: Database,
+    records: Sequence[AnswerRecord],
+    top_grade: int | None,
+    by: str,
+    source: str | None = None,
+    *,
+    force: bool = False,
 ) -> AnswersImported:
-    """An import thins frames, so answers about frames outside the pool are counted, not refused."""
+    """Make these the answers in force of one `source`, which is the digest of a file's name.
+
+    Each record counts. Those that the source gave before stay, and any others that it gave are taken back.
+    Importing frames thins them, so answers about frames outside the pool are counted, not refused.
+    """
     _check(records, top_grade)
-    with database.write("labelling") as sql:
-        split_of = _splits(sql, {key for one in records for key in (one.left, one.right) if key})
-        pooled = [one for one in records if one.left in split_of and (one.right or one.left) in split_of]
+    with database.write(Lock.LABELLING) as sql:
+        split_of = _splits(sql, {key for one in records for key in _frames(one)})
+        pooled = [one for one in records if all(key in split_of for key in _frames(one))]
         if not pooled:
             raise InvalidInput("none of the answers is about frames of the pool; import the frames first")
-        if new := _unknown(sql, pooled):
-            _append(sql, new, split_of)
-            refresh(sql, split_of)
+        in_force = sql.execute(IN_FORCE).all()
+        earlier = [row for row in in_force if source and row.source == source]
+        if earlier and not force:
+            _check_is_a_correction(pooled, earlier)
+        unmatched, dropped = _match(pooled, earlier)
+        new = _not_yet_there(unmatched, in_force, source)
+        if dropped:
+            undos = [{"question": row.question, "rater": row.rater, "undoes": row.id} for row in dropped]
+            sql.execute(answers.insert(), undos)
+            record(sql, by, "took back imported answers", len(dropped))
+        if new:
+            _append(sql, new, split_of, source)
             record(sql, by, "imported answers", len(new))
-    return AnswersImported(added=len(new), not_in_pool=len(records) - len(pooled))
+        refresh(sql, set().union(*map(_frames, new), *map(_frames, dropped)))
+    return AnswersImported(added=len(new), not_in_pool=len(records) - len(pooled), taken_back=len(dropped))
 
 
-def _unknown(sql: sa.Connection, records: Sequence[AnswerRecord]) -> list[AnswerRecord]:
-    known = {(r.left, r.right, r.rater, r.verdict, r.grade, r.side) for r in sql.execute(IN_FORCE)}
-    given = {(r.left, r.right, r.rater, r.answer.verdict, r.answer.grade, r.answer.side): r for r in records}
-    return [one for identity, one in given.items() if identity not in known]
+def _check_is_a_correction(records: Sequence[AnswerRecord], earlier: Rows) -> None:
+    """Another file can come to have an old one's name, as in a folder of downloads."""
+    asked_before = {(frozenset(_frames(row)), row.rater) for row in earlier}
+    if not any((frozenset(_frames(one)), one.rater) in asked_before for one in records):
+        raise NotReady.unless_forced(
+            f"a file of this name gave {len(earlier)} other answers before, which these would replace; "
+            "to keep both, rename this one"
+        )
 
 
-def _append(sql: sa.Connection, records: Sequence[AnswerRecord], split_of: dict[str, str]) -> None:
+def _not_yet_there(records: Sequence[AnswerRecord], in_force: Rows, source: str | None) -> list[AnswerRecord]:
+    """The records that do not merely repeat an answer from elsewhere, as those of an exported file do.
+
+    Two files may well agree, so another file's answer is the same one only if it was given at the same moment.
+    """
+    if source is None:
+        return _match(records, in_force)[0]
+    records, _ = _match(records, [row for row in in_force if row.source is None])
+    of_other_files = [row for row in in_force if row.source not in (None, source)]
+    return _match(records, of_other_files, timed=True)[0]
+
+
+def _match(
+    records: Sequence[AnswerRecord], rows: Rows, *, timed: bool = False
+) -> tuple[list[AnswerRecord], Rows]:
+    """Pair off records and stored rows that say the same. Returns what is left of each."""
+
+    def identity(about: AnswerRecord | sa.Row[Any], answer: Answer | sa.Row[Any]) -> Hashable:
+        when = about.answered_at if timed else None
+        return about.left, about.right, about.rater, answer.verdict, answer.grade, answer.side, when
+
+    twins = defaultdict(list)
+    for row in rows:
+        twins[identity(row, row)].append(row)
+    unmatched = []
+    for one in records:
+        if same := twins[identity(one, one.answer)]:
+            same.pop()
+        else:
+            unmatched.append(one)
+    return unmatched, [row for left_over in twins.values() for row in left_over]
+
+
+def _append(
+    sql: sa.Connection, records: Sequence[AnswerRecord], split_of: dict[str, str], source: str | None
+) -> None:
     """An answer to a question that no round asked gets a closed question of its own."""
     columns = questions.c.left, questions.c.right, questions.c.id
     asked = {(left, right): id for left, right, id in sql.execute(sa.select(*columns))}
-    if unasked := {(one.left, one.right): one for one in records if (one.left, one.right) not in asked}:
-        new = [_question(one, split_of) for one in unasked.values()]
-        asked |= {
-            (left, right): id for left, right, id in sql.execute(questions.insert().returning(*columns), new)
-        }
+    unasked = {(one.left, one.right): one for one in records if (one.left, one.right) not in asked}
+    if unasked:
+        new = [_closed_question(one, split_of) for one in unasked.values()]
+        made = sql.execute(questions.insert().returning(*columns), new)
+        asked |= {(left, right): id for left, right, id in made}
     rows = [
         dict(
             one.answer,
             question=asked[one.left, one.right],
             rater=one.rater,
             answered_at=one.answered_at or now(),
+            source=source,
         )
         for one in records
     ]
     sql.execute(answers.insert(), rows)
 
 
+def _closed_question(one: AnswerRecord, split_of: dict[str, str]) -> dict[str, object]:
+    splits = {split_of[key] for key in _frames(one)}
+    split = splits.pop() if len(splits) == 1 else "mixed"
+    return {"kind": one.kind, "left": one.left, "right": one.right, "split": split, "open": False}
+
+
 def _splits(sql: sa.Connection, keys: set[str]) -> dict[str, str]:
+    """The split of each of these frames that is in the pool."""
     query = sa.select(pool.c.key, patients.c.split).join(patients)
-    return {
-        key: split
-        for run in batched(keys, 1000)
-        for key, split in sql.execute(query.where(pool.c.key.in_(run)))
-    }
+    split_of: dict[str, str] = {}
+    for run in batched(keys, 1000):
+        split_of.update(sql.execute(query.where(pool.c.key.in_(run))).all())
+    return split_of
 
 
 def _check(records: Sequence[AnswerRecord], top_grade: int | None) -> None:
@@ -90,12 +154,24 @@ def _check(records: Sequence[AnswerRecord], top_grade: int | None) -> None:
                 raise InvalidInput("it compares a frame with itself")
         except InvalidInput as error:
             problems.append(f"answer {number}: {error}")
-    if problems:  # a gRPC status has room for a few kilobytes
-        raise InvalidInput(
-            "\n  ".join([f"nothing was imported; {len(problems)} answers are wrong:", *problems[:30]])
-        )
+    if problems:
+        heading = f"nothing was imported; {len(problems)} answers are wrong:"
+        raise InvalidInput("\n  ".join([heading, *problems[:MAX_PROBLEMS_SHOWN]]))
 
 
-def _question(one: AnswerRecord, split_of: dict[str, str]) -> dict[str, object]:
-    split = split_of[one.left] if split_of[one.left] == split_of[one.right or one.left] else "mixed"
-    return {"kind": one.kind, "left": one.left, "right": one.right, "split": split, "open": False}
+def _frames(about: AnswerRecord | sa.Row[Any]) -> list[str]:
+    return [about.left, about.right] if about.right else [about.left]
+
+
+def _as_record(row: sa.Row[Any]) -> AnswerRecord:
+    answer = Answer(
+        verdict=row.verdict, grade=row.grade, side=row.side, reason=row.reason, seconds=row.seconds
+    )
+    return AnswerRecord(
+        left=row.left,
+        right=row.right,
+        answer=answer,
+        rater=row.rater,
+        round=row.round,
+        answered_at=row.answered_at,
+    )

@@ -8,14 +8,14 @@ from pydantic import AfterValidator, Field, model_validator
 from endorank.datasets.listing import Split
 from endorank.errors import InvalidInput
 from endorank.ranker.grades import Grade
-from endorank.values import Name, Value, Word
+from endorank.values import Id, Name, Value, Word
 
 MAX_PER_PATIENT = 200
 
 
 class PoolImage(Value):
     image: bytes = Field(repr=False)
-    patient_id: Name | None = None
+    patient_id: Id | None = None
     split: Split | None = None
 
 
@@ -122,6 +122,7 @@ class AnswerRecord(Value):
 class AnswersImported(Value):
     added: int
     not_in_pool: int
+    taken_back: int
 
 
 class Share(Value):

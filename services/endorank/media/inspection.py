@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydicom.uid import UID
 
 from endorank.errors import InvalidInput
-from endorank.frames.decoding import open_image
+from endorank.frames.decoding import decode, open_image
 from endorank.frames.files import read_image
 from endorank.media.examinations import is_paperwork
 from endorank.media.header import read_tags
@@ -27,8 +27,9 @@ def inspect_file(path: Path) -> Finding:
     try:
         source = identify(path)
         if source.is_still_file:
-            image = open_image(read_image(path), at_least=2**16)
-            return Finding("still", image.format or "", "{} x {}".format(*image.size))
+            data = read_image(path)
+            height, width, _ = decode(data, at_least=2**16).shape
+            return Finding("still", open_image(data).format or "", f"{width} x {height}")
         finding = _labelled(source)
         if source.header and source.header.skipped:
             return finding._replace(verdict=f"skipped: {source.header.skipped}")

@@ -1,10 +1,9 @@
 """The bridge's memory, in SQLite, shared by the running bridge and the commands beside it."""
 
-import fcntl
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import date
 from pathlib import Path
 
@@ -12,33 +11,42 @@ from endorank.errors import InvalidInput, Unavailable
 from endorank.media.header import Header
 from endorank.pacs.pseudonyms import LEDGER_FILE, Pseudonyms
 from endorank.pacs.records import Entry, Revision, State
+from endorank.store.durable import locked
+from endorank.store.sqlite import prepare_database_file
 
-FORMAT_VERSION = 1
-_TABLES = (
-    """studies (study TEXT PRIMARY KEY, study_uid TEXT, accession TEXT DEFAULT '', patient_id TEXT DEFAULT '',
-    patient TEXT DEFAULT '', state TEXT, why TEXT, due REAL, attempts INT DEFAULT 0, changes INT DEFAULT 0)""",
-    "revisions (study TEXT, number INT, body TEXT, PRIMARY KEY (study, number))",
-    "results (uid TEXT PRIMARY KEY)",
-    "awaited (uid TEXT PRIMARY KEY, study TEXT)",
-    "skipped (uid TEXT PRIMARY KEY, why TEXT)",
-    "imported (patient_id TEXT, patient TEXT, PRIMARY KEY (patient_id, patient))",
-    "first_days (patient TEXT PRIMARY KEY, day INT)",
+_FORMAT_1 = (
+    """CREATE TABLE studies (
+        study TEXT PRIMARY KEY, study_uid TEXT, accession TEXT DEFAULT '', patient_id TEXT DEFAULT '',
+        patient TEXT DEFAULT '', state TEXT, why TEXT, due REAL, attempts INT DEFAULT 0, changes INT DEFAULT 0)""",
+    "CREATE TABLE revisions (study TEXT, number INT, body TEXT, PRIMARY KEY (study, number))",
+    "CREATE TABLE results (uid TEXT PRIMARY KEY)",
+    "CREATE TABLE awaited (uid TEXT PRIMARY KEY, study TEXT)",
+    "CREATE TABLE skipped (uid TEXT PRIMARY KEY, why TEXT)",
+    "CREATE TABLE imported (patient_id TEXT, patient TEXT, PRIMARY KEY (patient_id, patient))",
+    "CREATE TABLE first_days (patient TEXT PRIMARY KEY, day INT)",
+    "CREATE INDEX due_studies ON studies (state, due)",
 )
+# The statements that lead to each format from the one before. A released step is never edited.
+UPGRADES: list[tuple[str, ...]] = [_FORMAT_1]
 
 
 class Ledger:
     def __init__(self, state: Path) -> None:
-        self.pseudonyms, self._file = Pseudonyms(state), state / LEDGER_FILE
-        self._file.touch(mode=0o600)
+        self.pseudonyms = Pseudonyms(state)
+        self._file = state / LEDGER_FILE
+        prepare_database_file(self._file)
+        self._upgrade()
+
+    def _upgrade(self) -> None:
+        """Bring the ledger to this release's format, wholly or not at all. A new one has format 0."""
         with self._transaction() as sql:
             (version,) = sql.execute("PRAGMA user_version").fetchone()
-            if version == 0:
-                for table in _TABLES:
-                    sql.execute(f"CREATE TABLE {table}")
-                sql.execute("CREATE INDEX due_studies ON studies (state, due)")
-                sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            elif version != FORMAT_VERSION:
-                raise InvalidInput(f"{self._file} has format {version}; this endorank reads {FORMAT_VERSION}")
+            if version > len(UPGRADES):
+                raise InvalidInput(f"{self._file} has format {version}, from a later release of endorank")
+            for number, statements in enumerate(UPGRADES[version:], start=version + 1):
+                for statement in statements:
+                    sql.execute(statement)
+                sql.execute(f"PRAGMA user_version = {number}")
 
     # Arrivals
 
@@ -82,12 +90,9 @@ class Ledger:
 
     # Work
 
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        """Held while a study is scored, and while a patient is deleted, so that neither undoes the other."""
-        with self._file.with_name("work.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+    def working(self) -> AbstractContextManager[None]:
+        """A lock, held while a study is scored and while a patient is deleted, so that neither undoes the other."""
+        return locked(self._file.with_name("work.lock"))
 
     def take_due(self) -> Entry | None:
         """The attempt is counted first, so that a study that crashes the bridge is given up too."""

@@ -1,6 +1,5 @@
 """Names for patients and studies that only the holder of the key can trace back."""
 
-import fcntl
 import hmac
 import json
 import secrets
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from endorank.errors import InvalidInput
 from endorank.media.header import Header
-from endorank.store.durable import write_durably
+from endorank.store.durable import locked, write_durably
 
 KEY_FILE, LEDGER_FILE = "pseudonym.key", "ledger.sqlite"
 _KEY_BYTES = 32
@@ -18,8 +17,7 @@ class Pseudonyms:
     def __init__(self, state: Path) -> None:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         file = state / KEY_FILE
-        with (state / "key.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(state / "key.lock"):
             if not file.exists():
                 if (state / LEDGER_FILE).exists():  # a new key would make every patient a new one
                     raise InvalidInput(f"{file} is missing; restore it from a backup")

@@ -112,7 +112,7 @@ def result_report(revision: Revision, curve: Curve, link: str, replaces: Revisio
         sop_instance_uid=revision.report_uid,
         series_number=_SERIES_NUMBER + 2 * revision.number - 1,
         is_complete=True,
-        previous_versions=[_earlier_report(replaces)] if replaces else None,
+        previous_versions=[_earlier_report(revision, replaces)] if replaces else None,
         **_made_by(revision),
     )
     scheme = Dataset()
@@ -158,9 +158,9 @@ def _group(
     )
 
 
-def _earlier_report(revision: Revision) -> Dataset:
-    study_uid = revision.instances[0].header.study_uid
-    return stand_in(study_uid, revision.report_series_uid, uid.ComprehensiveSRStorage, revision.report_uid)
+def _earlier_report(revision: Revision, earlier: Revision) -> Dataset:
+    study_uid = revision.instances[0].header.study_uid  # the earlier one's instances may have been forgotten
+    return stand_in(study_uid, earlier.report_series_uid, uid.ComprehensiveSRStorage, earlier.report_uid)
 
 
 def _has_video(revision: Revision) -> bool:

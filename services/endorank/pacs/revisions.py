@@ -68,7 +68,7 @@ class Reviser:
         pseudonyms, last = self._ledger.pseudonyms, self._last
         patient = pseudonyms.patient(max(headers, key=lambda header: header.issuer))
         images = pseudonyms.of(patient, sorted((uid, one.recipe) for uid, one in used.items()))
-        if last and last.images == images and self._stands(last):
+        if last and last.instances and last.images == images and self._stands(last):
             return last
         if (
             last

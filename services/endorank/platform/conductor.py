@@ -2,34 +2,43 @@
 
 import logging
 import threading
+from collections.abc import Callable
 
-from endorank.campaign.erasure import finish_erasures
 from endorank.errors import Unavailable
 from endorank.platform.parts import Platform
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.5
+CAMPAIGN_SECONDS = 0.5
+CHORE_SECONDS = 5.0
 
 
 class Conductor:
     """Finds its work in the database, so after a restart it goes on where it was."""
 
     def __init__(self, platform: Platform) -> None:
-        self._platform, self._stopped = platform, threading.Event()
-        threading.Thread(target=self._run, name="conductor", daemon=True).start()
+        self._stopped = threading.Event()
+        self._repeat("the campaign", platform.campaign.work, CAMPAIGN_SECONDS)
+        # Made early, since a store that has filled up could not take it when it is needed.
+        self._repeat("the key of the digests", lambda: platform.digests.key, CHORE_SECONDS)
+        self._repeat("deletion", platform.eraser.finish_overdue, CHORE_SECONDS)
+        self._repeat("tidying up after an import", platform.pool.release_stale_claims, CHORE_SECONDS)
+        self._repeat("summarising studies", platform.studies.summarise_outdated, CHORE_SECONDS)
 
     def stop(self) -> None:
         self._stopped.set()
 
-    def _run(self) -> None:
-        erasures_done = False
-        while not self._stopped.wait(POLL_SECONDS):
-            try:
-                if not erasures_done:  # any that a crash cut short
-                    finish_erasures(self._platform.database, self._platform.objects)
-                    erasures_done = True
-                self._platform.campaign.work()
-            except Exception as error:
-                log.warning("the campaign waits", exc_info=not isinstance(error, Unavailable))
-                self._stopped.wait(10 * POLL_SECONDS)
+    def _repeat(self, name: str, work: Callable[[], object], seconds: float) -> None:
+        """Each in a thread of its own, so that an hour's training holds up no deletion."""
+
+        def run() -> None:
+            pause = CAMPAIGN_SECONDS
+            while not self._stopped.wait(pause):
+                try:
+                    work()
+                    pause = seconds
+                except Exception as error:
+                    log.warning("%s waits", name, exc_info=not isinstance(error, Unavailable))
+                    pause = CHORE_SECONDS
+
+        threading.Thread(target=run, name=name, daemon=True).start()

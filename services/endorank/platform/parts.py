@@ -5,6 +5,7 @@ from endorank.campaign.campaign import Campaign, current_plan
 from endorank.campaign.choosing import Chooser
 from endorank.campaign.registry import Registry
 from endorank.campaign.values import Plan
+from endorank.erasure import Eraser
 from endorank.labelling.answers import Answers
 from endorank.labelling.pool import Pool
 from endorank.labelling.queue import Queue
@@ -15,9 +16,9 @@ from endorank.scoring.stored import StoredScores
 from endorank.selection.strategies import Selector, select
 from endorank.settings import Settings
 from endorank.store.database import Database
+from endorank.store.digests import Digests
 from endorank.store.frames import FrameStore
 from endorank.store.objects import open_objects
-from endorank.studies.records import StudyRecords
 from endorank.studies.studies import Studies
 from endorank.training.jobs import Jobs, Trainer
 
@@ -26,13 +27,18 @@ class Platform:
     """Scoring, selection and training are given: Ray Serve deployments, or code in this process."""
 
     def __init__(self, settings: Settings, scoring: Scoring, selector: Selector, trainer: Trainer) -> None:
-        self.settings, self.scoring = settings, scoring
-        self.database, self.objects = Database(settings), open_objects(settings)
-        self.frames, self.models = FrameStore(self.objects), ModelStore(self.objects)
+        self.settings = settings
+        self.scoring = scoring
+        self.database = Database(settings)
+        self.objects = open_objects(settings)
+        self.frames = FrameStore(self.objects)
+        self.models = ModelStore(self.objects)
+        self.digests = Digests(self.database, self.objects)
         self.scores = StoredScores(scoring, self.objects)
 
         self.users = Users(self.database)
-        self.pool = Pool(self.database, self.frames, settings.masks)
+        self.eraser = Eraser(self.database, self.objects, self.digests)
+        self.pool = Pool(settings, self.database, self.frames, self.digests)
         self.answers = Answers(self.database)
         self.queue = Queue(self.database, self.frames, lambda: current_plan(self.database) or Plan())
         self.registry = Registry(self.database, self.models, self.answers, scoring, self.scores)
@@ -46,13 +52,14 @@ class Platform:
             registry=self.registry,
         )
         self.studies = Studies(
-            records=StudyRecords(self.database),
+            settings=settings,
+            database=self.database,
+            digests=self.digests,
             frames=self.frames,
             models=self.models,
             scoring=scoring,
             stored_scores=self.scores,
             served_model=self.registry.served_id,
-            masks=settings.masks,
         )
 
     @classmethod
@@ -66,7 +73,8 @@ class Platform:
 
     def pool_study(self, study_id: str, cap: int, by: str) -> list[Imported]:
         """Add a stored study's assessable frames to the pool."""
-        info, rows = self.studies.records.read(study_id, viewer=None)
+        study, rows = self.studies.records.read(study_id)
         keys = [row.key for row in rows if row.key and row.assessable]
-        plain = self.models.card(info.model_id).preprocessing.plain_images
-        return self.pool.add_stored(keys, info.patient_id or study_id, plain, cap, by)
+        plain = self.models.card(study.model_id).preprocessing.plain_images
+        patient = self.digests.patient(study.patient_id) if study.patient_id else self.digests.study(study_id)
+        return self.pool.add_stored(keys, patient, plain, cap, by)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from endorank.errors import InvalidInput, NotFound
+from endorank.errors import Damaged, InvalidInput, NotFound
 from endorank.ranker.card import FORMAT_VERSION, Card, model_id
 from endorank.store.durable import write_durably
-from endorank.store.objects import LAYOUT, Objects
+from endorank.store.objects import LAYOUT, Content, Objects, get_by_hash
 
 CARD_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
 
@@ -55,19 +55,34 @@ class ModelStore:
         self._cards: dict[str, Card] = {}
 
     def put(self, model: Model) -> str:
-        self._objects.put_absent({_weights_name(model.card): lambda: model.weights})
-        self._objects.put(_card_name(model.id), model.encoded_card)
+        """Store a model, or mend its stored copy. Returns its id."""
+        weights = Content(_weights_name(model.card), lambda: model.weights, model.weights.__eq__)
+        card = Content(_card_name(model.id), lambda: model.encoded_card, model.encoded_card.__eq__)
+        self._objects.ensure([weights])  # first, so that no card is without its weights
+        self._objects.ensure([card])
         return model.id
 
     def get(self, model_id: str) -> Model:
-        return Model(
-            self._objects.get(_card_name(model_id)), self._objects.get(_weights_name(self.card(model_id)))
-        )
+        card = self.card(model_id)
+        weights = self._get(model_id, _weights_name(card), card.weights_sha256)
+        return Model(self._encoded_card(model_id), weights)
 
     def card(self, model_id: str) -> Card:
         if model_id not in self._cards:
-            self._cards[model_id] = _decode_card(self._objects.get(_card_name(model_id)))
+            self._cards[model_id] = _decode_card(self._encoded_card(model_id))
         return self._cards[model_id]
+
+    def _encoded_card(self, model_id: str) -> bytes:
+        return self._get(model_id, _card_name(model_id), sha256=model_id)
+
+    def _get(self, model_id: str, name: str, sha256: str) -> bytes:
+        try:
+            return get_by_hash(self._objects, name, sha256)
+        except Damaged:
+            raise Damaged(
+                f"the stored model {model_id} is damaged; mend it with `endorank models add FOLDER`, "
+                f"or restore {name} from a backup"
+            ) from None
 
 
 def _card_name(model_id: str) -> str:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from endorank.frames.decoding import Pixels
 
+FRAMES_PER_CALL = 8  # a batch on a CPU
+
 
 @dataclass(frozen=True, eq=False)
 class Scores:

@@ -1,49 +1,63 @@
 """Scores of stored frames, computed behind live streams and cached for each model."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 
 import safetensors.numpy
 
 from endorank.batches import batched, in_threads
-from endorank.errors import NotFound
+from endorank.callers import stop_if_abandoned
+from endorank.errors import Full, NotFound
 from endorank.frames.cleaning import squared
 from endorank.ranker.model import ModelStore
-from endorank.scoring.scores import Scores, Scoring
+from endorank.scoring.scores import FRAMES_PER_CALL, Scores, Scoring
 from endorank.store.frames import FrameStore
 from endorank.store.objects import LAYOUT, Objects
 
 CACHE = f"{LAYOUT}/scores/"
-FRAMES_PER_CALL = 8
 FRAMES_PER_OBJECT = 256
+_CHECKSUM_BYTES = 32
 
 
 class StoredScores:
     def __init__(self, scoring: Scoring, objects: Objects) -> None:
-        self._scoring, self._objects = scoring, objects
-        self._frames, self._models = FrameStore(objects), ModelStore(objects)
+        self._scoring = scoring
+        self._objects = objects
+        self._frames = FrameStore(objects)
+        self._models = ModelStore(objects)
 
-    def fresh(self, model_id: str, keys: Iterable[str]) -> Scores:
+    def fresh(self, model_id: str, keys: Iterable[str]) -> Iterator[Scores]:
+        """Score the frames, a few at a time, for as long as the caller waits."""
         side = self._models.card(model_id).network.side
 
         def score(some: list[str]) -> Scores:
             squares = [squared(self._frames.pixels(key), side) for key in some]
             return self._scoring(model_id, squares, live=False)
 
-        return Scores.join(in_threads(score, batched(keys, FRAMES_PER_CALL)))
+        with closing(in_threads(score, batched(keys, FRAMES_PER_CALL))) as results:
+            for scores in results:
+                stop_if_abandoned()
+                yield scores
 
     def cached(self, model_id: str, keys: Sequence[str]) -> Scores:
-        """The cache holds runs of keys, so it serves any list that has only grown at its end."""
+        """Scores from the cache where it has them.
+
+        The cache holds runs of keys, so it serves any list that has only grown at its end.
+        """
         return Scores.join(self._run(model_id, run) for run in batched(keys, FRAMES_PER_OBJECT))
 
     def _run(self, model_id: str, keys: list[str]) -> Scores:
         # A calibration changes a model's id but not its scores.
-        card = self._models.card(model_id)
-        scorer = card.model_dump_json(exclude={"calibration", "provenance"})
-        name = CACHE + hashlib.sha256("".join([scorer, *keys]).encode()).hexdigest()
-        try:
-            return Scores(**safetensors.numpy.load(self._objects.get(name)))
-        except NotFound:
-            scores = self.fresh(model_id, keys)
-            self._objects.put(name, safetensors.numpy.save(vars(scores)))
-            return scores
+        network = self._models.card(model_id).model_dump_json(exclude={"calibration", "provenance"})
+        name = CACHE + hashlib.sha256("".join([network, *keys]).encode()).hexdigest()
+        with suppress(NotFound):
+            stored = self._objects.get(name)
+            arrays = stored[_CHECKSUM_BYTES:]
+            if stored.startswith(hashlib.sha256(arrays).digest()):
+                return Scores(**safetensors.numpy.load(arrays))
+        scores = Scores.join(self.fresh(model_id, keys))
+        arrays = safetensors.numpy.save(vars(scores))
+        with suppress(Full):
+            self._objects.put(name, hashlib.sha256(arrays).digest() + arrays)
+        return scores

@@ -1,9 +1,11 @@
-"""Files that outlive a power cut."""
+"""Files that outlive a power cut, and locks between processes."""
 
+import fcntl
 import hashlib
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -34,6 +36,14 @@ def write_durably(files: Mapping[Path, bytes], staging: Path | None = None) -> N
             partial.unlink(missing_ok=True)
         raise
     sync_entries(*files, *new_folders)
+
+
+@contextmanager
+def locked(file: Path) -> Iterator[None]:
+    """Wait for a lock that all processes of this machine share, and hold it for the length of the block."""
+    with file.open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def delete_with_partials(path: Path, staging: Path) -> None:

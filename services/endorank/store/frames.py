@@ -1,20 +1,20 @@
 """Cleaned frames in the object store, each under the hash of its pixels."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from functools import partial
 
-import sqlalchemy as sa
-
-from endorank.errors import InvalidInput
-from endorank.frames.cleaning import Frame, stored_pixels
+from endorank.errors import Damaged, InvalidInput
+from endorank.frames.cleaning import Frame, key_of, stored_pixels
 from endorank.frames.decoding import MAX_BYTES, Pixels
-from endorank.store.objects import LAYOUT, Objects
-from endorank.store.schema import arriving_frames, pool, study_frames
+from endorank.store.objects import LAYOUT, Content, Objects
 
 _KEY = re.compile(r"[0-9a-f]{64}")
 
 
 class FrameStore:
+    """Checks each frame against its key when it is read, and mends a damaged one when it is put again."""
+
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
 
@@ -23,27 +23,47 @@ class FrameStore:
         return frame.key
 
     def put_all(self, frames: Iterable[Frame]) -> None:
-        self._objects.put_absent({_name(frame.key): frame.png for frame in frames})
+        by_key = {frame.key: frame for frame in frames}
+        self._objects.ensure(
+            Content(_name(key), frame.png, partial(_is_intact, key)) for key, frame in by_key.items()
+        )
 
     def png(self, key: str) -> bytes:
-        return self._objects.get(_name(key))
+        png = self._objects.get(_name(key))
+        _checked_pixels(key, png)
+        return png
 
     def pixels(self, key: str) -> Pixels:
-        return stored_pixels(self.png(key))
-
-    def delete_unused(self, sql: sa.Connection, keys: Collection[str]) -> int:
-        """Those of the frames that no record refers to. Returns their number."""
-        holders = pool, study_frames, arriving_frames
-        in_use = sa.union(*(sa.select(table.c.key).where(table.c.key.in_(keys)) for table in holders))
-        unused = set(keys) - set(sql.scalars(in_use))
-        for key in unused:
-            self._objects.delete(_name(key))
-        return len(unused)
+        return _checked_pixels(key, self._objects.get(_name(key)))
 
     def image(self, key: str) -> bytes:
         """A stored frame by its key, or an image that someone else put in the bucket, by its name."""
-        # One byte past the limit is enough for the decoder to refuse it.
-        return self._objects.get(_name(key) if _KEY.fullmatch(key) else key, MAX_BYTES + 1)
+        if _KEY.fullmatch(key):
+            return self.png(key)
+        return self._objects.get(key, MAX_BYTES + 1)  # enough for the decoder to refuse a larger one
+
+    def delete(self, key: str) -> None:
+        self._objects.delete(_name(key))
+
+
+def _checked_pixels(key: str, png: bytes) -> Pixels:
+    try:
+        pixels = stored_pixels(png)
+    except Exception:  # Pillow raises many types for a damaged file
+        pixels = None
+    if pixels is None or key_of(pixels) != key:
+        raise Damaged(
+            f"the stored frame {key} is damaged; send its picture again, or restore it from a backup"
+        )
+    return pixels
+
+
+def _is_intact(key: str, png: bytes) -> bool:
+    try:
+        _checked_pixels(key, png)
+    except Damaged:
+        return False
+    return True
 
 
 def _name(key: str) -> str:

@@ -60,6 +60,7 @@ users = Table(
     Column("name", Text, primary_key=True),
     _required("role", Text),
     Column("token_hash", Text, unique=True),  # none once revoked
+    Column("expires_at", Moment),
 )
 
 sessions = Table(  # browsers that are signed in, and links that sign one in once
@@ -79,6 +80,13 @@ audit = Table(
     _required("user", Text),
     _required("action", Text),
     _required("subject", Text),
+    Column("study", Integer),  # a study's number, which leads to its id only while the study exists
+)
+
+digest_key = Table(  # at most one row: which key in the object store made the digests below
+    "digest_key",
+    metadata,
+    Column("fingerprint", Text, primary_key=True),
 )
 
 models = Table(
@@ -88,6 +96,7 @@ models = Table(
     _required("created_at", Moment, default=now),
     _required("test_pairs", Integer, default=0),
     Column("test_accuracy", Double),
+    Column("test_results", Text),  # a 1 for each test pair that it orders rightly, else a 0
     _required("saw_deleted_patient", Boolean, default=False),
 )
 
@@ -117,6 +126,8 @@ studies = Table(
     _required("complete", Boolean, default=False),
     _required("frames_received", Integer, default=0),
     Column("worst_score", Double),
+    Column("summary_version", Integer),  # of the rules that gave the worst score
+    Column("masks", JSON),  # the service's, when the study began
     sqlite_autoincrement=True,  # a deleted study's number is never given to another
 )
 
@@ -141,10 +152,24 @@ arriving_frames = Table(  # may be stored but have no row yet; without this, del
     _required("key", Text),
 )
 
+importing_frames = Table(  # the same, for frames on their way into the pool
+    "importing_frames",
+    metadata,
+    _required("key", Text, index=True),
+    _required("since", Moment),
+)
+
+erased_streams = Table(  # studies that were erased while unfinished, and whose sender may yet reconnect
+    "erased_streams",
+    metadata,
+    _required("digest", Text, index=True),  # of the study's id
+    _required("until", Moment),
+)
+
 patients = Table(
     "patients",
     metadata,
-    Column("digest", Text, primary_key=True),  # imported ids are often folder names, so only a hash is kept
+    Column("digest", Text, primary_key=True),  # imported ids are often folder names, so they are not kept
     _required("split", Text, index=True),
 )
 
@@ -201,6 +226,7 @@ answers = Table(  # append-only: an undo is a row that names the answer it takes
     Column("reason", Text),
     Column("seconds", Double),
     Column("undoes", _owned_by("answers.id"), unique=True),
+    Column("source", Text, index=True),  # a digest of the name of the file that it was imported from
     sqlite_autoincrement=True,
 )
 
@@ -216,4 +242,6 @@ erasures = Table(  # frames whose records are gone, until their objects are too
     metadata,
     Column("key", Text, primary_key=True),
     _required("was_pooled", Boolean),
+    Column("request", Text),  # what was to be deleted, so that asking again finishes the job
+    Column("noted_at", Moment, default=now),
 )

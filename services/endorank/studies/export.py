@@ -1,13 +1,20 @@
 """A curve in a line of words, as JSON and as CSV."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 
-from endorank.studies.study import Curve, FrameResult, Summary
+from endorank.studies.clock import elapsed
+from endorank.studies.study import Change, Curve, Direction, FrameResult, Summary
 from endorank.tables import table_text
 
 NOTICE = "For research only. Not a diagnosis."
-_COLUMNS = [name for name in FrameResult.model_fields if name != "grade_probabilities"]
+_COLUMNS = [field.name for field in fields(FrameResult) if field.name != "grade_probabilities"]
+_VERDICTS = {
+    Direction.WORSE: "Worse",
+    Direction.BETTER: "Better",
+    Direction.UNCLEAR: "No clear change",
+}
 
 
 def headline(summary: Summary) -> str:
@@ -17,6 +24,40 @@ def headline(summary: Summary) -> str:
         return f"No score: nothing is assessable ({counts})"
     grade = "" if summary.worst_grade is None else f", estimated grade {summary.worst_grade}"
     return f"Worst score {summary.worst_score:.2f}{grade} ({counts})"
+
+
+def change_in_words(change: Change) -> tuple[str, str]:
+    """A headline, and what a reader should know about it."""
+    if change.direction is None:
+        return "The studies cannot be compared, since one has no assessable frame", ""
+    was, now = change.before.curve.summary, change.after.curve.summary
+    text = f"{_VERDICTS[change.direction]}: the worst score went from {was.worst_score:z.2f} to {now.worst_score:z.2f}"
+    if change.alike:
+        text += f" ({change.worst_score_change:+z.2f})"
+    if was.worst_grade is not None:
+        text += f", and the estimated grade from {was.worst_grade} to {now.worst_grade}"
+
+    notes = []
+    if not change.alike:
+        notes.append(
+            "A still counts alone and a video by its two-second median, so these two scores are not alike. "
+            f"Like for like, the change is {change.worst_score_change:+z.2f}."
+        )
+    first_day, second_day = change.before.info.day, change.after.info.day
+    if first_day is None or second_day is None or first_day == second_day:
+        notes.append("Their days do not tell which came first, so the studies are in the order given.")
+    else:
+        notes.append(f"From day {first_day} to day {second_day}.")
+    return text, " ".join(notes)
+
+
+def places(frames: Sequence[FrameResult]) -> tuple[dict[int, float], bool]:
+    """Where a chart puts each index, and whether that is in seconds or else in capture order."""
+    times = elapsed([frame.time_seconds for frame in frames])
+    timed = {frame.index: time for frame, time in zip(frames, times, strict=True) if time is not None}
+    if frames and len(timed) == len(frames):
+        return timed, True
+    return {frame.index: frame.index for frame in frames}, False
 
 
 def curve_json(curve: Curve, sources: Mapping[int, str], **more: object) -> str:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from endorank.frames.decoding import Pixels
 from endorank.studies.curve import WORST_FRAMES
-from endorank.studies.export import NOTICE, headline
+from endorank.studies.export import NOTICE, headline, places
 from endorank.studies.study import Curve, FrameResult
 
 _RED, _BLUE, _GREY = "#b3261e", "#1f5fa8", "#5f6368"
@@ -18,8 +18,7 @@ _RED, _BLUE, _GREY = "#b3261e", "#1f5fa8", "#5f6368"
 
 def curve_png(curve: Curve, pixels_of: Callable[[FrameResult], Pixels], title: str = "Severity") -> bytes:
     """`pixels_of` is asked for the worst frames only."""
-    timed = bool(curve.frames) and all(frame.time_seconds is not None for frame in curve.frames)
-    place = {frame.index: frame.time_seconds or 0.0 if timed else frame.index for frame in curve.frames}
+    place, timed = places(curve.frames)
     by_index = {frame.index: frame for frame in curve.frames}
 
     figure = Figure(figsize=(11, 6.6), dpi=110, layout="constrained")

@@ -1,25 +1,25 @@
 """From captures to the rows of a curve, with or without a server."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from endorank.batches import batched, in_threads
-from endorank.errors import InvalidInput, NotFound
+from endorank.errors import Damaged, InvalidInput, NotFound
 from endorank.frames.cleaning import Frame, squared
 from endorank.frames.decoding import Pixels
+from endorank.frames.quality import Flaw
 from endorank.scoring.scores import Scores
 from endorank.studies.study import Capture, FrameResult
 
 if TYPE_CHECKING:
     from endorank.scoring.scorer import Scorer
 
-FRAMES_PER_CALL = 8
-
 
 class Cleaned(NamedTuple):
-    """A bad picture has only its row, with an error."""
+    """A capture after cleaning. One that is unreadable, or not endoscopy, has only its row."""
 
     row: FrameResult  # yet to be scored
     frame: Frame | None = None
@@ -27,31 +27,38 @@ class Cleaned(NamedTuple):
 
 
 def cleaned(capture: Capture, clean: Callable[[Capture], Frame], side: int) -> Cleaned:
-    place = capture.model_dump(include={"index", "time_seconds", "segment"})
+    row = FrameResult(index=capture.index, time_seconds=capture.time_seconds, segment=capture.segment)
     try:
-        frame = clean(capture)
-    except (InvalidInput, NotFound) as error:
-        return Cleaned(FrameResult(**place, error=str(error)))
-    row = FrameResult(**place, key=frame.key, flaw=frame.flaw, assessable=frame.flaw is None)
+        frame = None if capture.withheld else clean(capture)
+    except (InvalidInput, NotFound, Damaged) as error:
+        return Cleaned(replace(row, error=str(error)))
+    if frame is None or frame.flaw is Flaw.NOT_ENDOSCOPY:  # it may show a face
+        return Cleaned(replace(row, flaw=Flaw.NOT_ENDOSCOPY))
+    row = replace(row, key=frame.key, flaw=frame.flaw, assessable=frame.flaw is None)
     return Cleaned(row, frame, squared(frame.pixels, side))
 
 
 def scored(batch: Sequence[Cleaned], score: Callable[[list[Pixels]], Scores]) -> list[FrameResult]:
-    rows, squares = [one.row for one in batch], [one.square for one in batch if one.square is not None]
-    return with_scores(rows, score(squares)) if squares else rows
+    """The batch's rows. Those that come with a square for the model get its score."""
+    squares = [one.square for one in batch if one.square is not None]
+    values = _checked_values(score(squares)) if squares else iter(())
+    return [one.row if one.square is None else _with_score(one.row, *next(values)) for one in batch]
 
 
-def with_scores(rows: Iterable[FrameResult], scores: Scores) -> list[FrameResult]:
-    """`scores` has one entry for each row that has a key."""
+def with_scores(rows: Iterable[FrameResult], batches: Iterable[Scores]) -> list[FrameResult]:
+    """The rows with their scores filled in. Together, the batches have one for each row that has a key."""
+    values = (value for scores in batches for value in _checked_values(scores))
+    return [_with_score(row, *next(values)) if row.key else row for row in rows]
+
+
+def _with_score(row: FrameResult, score: float, uncertainty: float) -> FrameResult:
+    return replace(row, score=score, uncertainty=uncertainty)
+
+
+def _checked_values(scores: Scores) -> Iterator[tuple[float, float]]:
     if not np.isfinite(scores.passes).all():
         raise ArithmeticError("the model gave a score that is not a number")
-    values = zip(scores.score.tolist(), scores.uncertainty.tolist(), strict=True)
-    return [
-        row.model_copy(update=dict(zip(("score", "uncertainty"), next(values), strict=True)))
-        if row.key
-        else row
-        for row in rows
-    ]
+    return zip(scores.score.tolist(), scores.uncertainty.tolist(), strict=True)
 
 
 def score_captures(

@@ -1,13 +1,14 @@
 """What is sent for a study, and what comes back. protos/endorank/v1/studies.proto describes each field."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from endorank.frames.quality import Flaw
-from endorank.values import Name, Value
+from endorank.values import Id, Name, Value, not_blank
 
 MAX_FRAMES = 250_000  # over two hours at 30 frames a second
 
@@ -22,10 +23,14 @@ class Segment(StrEnum):
     RECTUM = "rectum"
 
 
+DAYS = range(-(2**31), 2**31)  # what the API's field can hold
+
+
 class Start(Value):
-    study_id: Name
-    patient_id: Name | None = None
-    day: int | None = None
+    study_id: Annotated[Name, AfterValidator(not_blank)]  # untrimmed, to find a study that 0.1.0 stored so
+    patient_id: Id | None = None
+    day: int | None = Field(None, ge=DAYS.start, lt=DAYS.stop)
+    resumes: int | None = None
 
 
 class Started(Value):
@@ -33,6 +38,7 @@ class Started(Value):
     next_index: int
     missing_indices: list[int]
     complete: bool
+    study_number: int
 
 
 class Capture(Value):
@@ -41,17 +47,22 @@ class Capture(Value):
     index: int = Field(ge=0, lt=MAX_FRAMES)
     image: bytes | None = Field(None, repr=False)
     key: str | None = None
+    withheld: bool | None = None  # by its sender, as not endoscopy
     time_seconds: float | None = Field(None, ge=0)
     segment: Segment | None = None
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if self.image is not None and self.key is not None:
-            raise ValueError("a frame has an image or a key, not both")
+        sources = [self.image, self.key, self.withheld]
+        if sum(source is not None for source in sources) > 1:
+            raise ValueError("a frame has an image or a key, or is withheld, but only one of these")
         return self
 
 
-class FrameResult(Value):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FrameResult:
+    """One row of a curve. Not a `Value`, which takes four times the memory, since a curve may have 250,000."""
+
     index: int
     key: str | None = None
     time_seconds: float | None = None
@@ -88,7 +99,10 @@ class Curve(Value):
     grade_cuts: tuple[float, ...] = ()
 
 
-class StudyInfo(Start):
+class StudyInfo(Value):
+    study_id: str
+    patient_id: str | None = None
+    day: int | None = None
     model_id: str
     created_at: datetime
     complete: bool
@@ -106,7 +120,15 @@ class StudyPage(Value):
     next_page_token: str
 
 
+class Direction(StrEnum):
+    WORSE = "worse"
+    BETTER = "better"
+    UNCLEAR = "unclear"
+
+
 class Change(Value):
     before: Study
     after: Study
     worst_score_change: float | None = None
+    direction: Direction | None = None
+    alike: bool

@@ -6,8 +6,8 @@ from typing import Protocol, Self
 
 from pydantic import model_validator
 
-from endorank.errors import InvalidInput, NotFound
-from endorank.store.objects import LAYOUT, Objects
+from endorank.errors import Damaged, InvalidInput, NotFound
+from endorank.store.objects import LAYOUT, Objects, get_by_hash
 from endorank.training.pairs import LabelledPair
 from endorank.training.recipe import Recipe
 from endorank.values import Value
@@ -59,7 +59,7 @@ class Jobs:
         return job_id
 
     def job(self, job_id: str) -> Job:
-        return Job.model_validate_json(self._objects.get(f"{_JOBS}{job_id}/job.json"))
+        return Job.model_validate_json(get_by_hash(self._objects, f"{_JOBS}{job_id}/job.json", sha256=job_id))
 
     def progress(self, job_id: str) -> Progress:
         return Progress.model_validate_json(self.read(job_id, "progress.json") or "{}")
@@ -76,13 +76,20 @@ class Jobs:
     def forget(self, keys: Iterable[str]) -> None:
         """Remove each job that holds a comparison of one of these frames."""
         keys = set(keys)
-        for job_id in [
-            name.split("/")[-2] for name in self._objects.names(_JOBS) if name.endswith("/job.json")
-        ]:
-            if keys & self.job(job_id).keys:
+        job_ids = [name.split("/")[-2] for name in self._objects.names(_JOBS) if name.endswith("/job.json")]
+        for job_id in job_ids:
+            if self._may_hold(job_id, keys):
                 self.cancel(job_id)
                 self.discard(job_id, "checkpoint.safetensors")
                 self.discard(job_id, "job.json")
+
+    def _may_hold(self, job_id: str, keys: set[str]) -> bool:
+        try:
+            return bool(keys & self.job(job_id).keys)
+        except NotFound:  # another deletion was first
+            return False
+        except Damaged:
+            return True
 
     def read(self, job_id: str, part: str) -> bytes | None:
         try:

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x65ndorank/v1/admin.proto\x12\x0b\x65ndorank.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n\nAuditEvent\x12\n\n\x02id\x18\x01 \x01(\x03\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x04 \x01(\t\x12\x0f\n\x07subject\x18\x05 \x01(\t\"*\n\x16ListAuditEventsRequest\x12\x10\n\x08\x61\x66ter_id\x18\x01 \x01(\x03\"B\n\x17ListAuditEventsResponse\x12\'\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x17.endorank.v1.AuditEvent\"*\n\x14\x44\x65letePatientRequest\x12\x12\n\npatient_id\x18\x01 \x01(\t\"d\n\x15\x44\x65letePatientResponse\x12\x0f\n\x07studies\x18\x01 \x01(\r\x12\x0e\n\x06\x66rames\x18\x02 \x01(\r\x12\x0f\n\x07\x61nswers\x18\x03 \x01(\r\x12\x19\n\x11\x66lagged_model_ids\x18\x04 \x03(\t2\xc6\x01\n\x0c\x41\x64minService\x12^\n\x0fListAuditEvents\x12#.endorank.v1.ListAuditEventsRequest\x1a$.endorank.v1.ListAuditEventsResponse0\x01\x12V\n\rDeletePatient\x12!.endorank.v1.DeletePatientRequest\x1a\".endorank.v1.DeletePatientResponseB\x18Z\x16\x65ndorank/v1;endorankv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x65ndorank/v1/admin.proto\x12\x0b\x65ndorank.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n\nAuditEvent\x12\n\n\x02id\x18\x01 \x01(\x03\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x04 \x01(\t\x12\x0f\n\x07subject\x18\x05 \x01(\t\"*\n\x16ListAuditEventsRequest\x12\x10\n\x08\x61\x66ter_id\x18\x01 \x01(\x03\"B\n\x17ListAuditEventsResponse\x12\'\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x17.endorank.v1.AuditEvent\"N\n\x14\x44\x65letePatientRequest\x12\x12\n\npatient_id\x18\x01 \x01(\t\x12\x15\n\x08study_id\x18\x02 \x01(\tH\x00\x88\x01\x01\x42\x0b\n\t_study_id\"d\n\x15\x44\x65letePatientResponse\x12\x0f\n\x07studies\x18\x01 \x01(\r\x12\x0e\n\x06\x66rames\x18\x02 \x01(\r\x12\x0f\n\x07\x61nswers\x18\x03 \x01(\r\x12\x19\n\x11\x66lagged_model_ids\x18\x04 \x03(\t2\xc6\x01\n\x0c\x41\x64minService\x12^\n\x0fListAuditEvents\x12#.endorank.v1.ListAuditEventsRequest\x1a$.endorank.v1.ListAuditEventsResponse0\x01\x12V\n\rDeletePatient\x12!.endorank.v1.DeletePatientRequest\x1a\".endorank.v1.DeletePatientResponseB\x18Z\x16\x65ndorank/v1;endorankv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,9 +40,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTAUDITEVENTSRESPONSE']._serialized_start=230
   _globals['_LISTAUDITEVENTSRESPONSE']._serialized_end=296
   _globals['_DELETEPATIENTREQUEST']._serialized_start=298
-  _globals['_DELETEPATIENTREQUEST']._serialized_end=340
-  _globals['_DELETEPATIENTRESPONSE']._serialized_start=342
-  _globals['_DELETEPATIENTRESPONSE']._serialized_end=442
-  _globals['_ADMINSERVICE']._serialized_start=445
-  _globals['_ADMINSERVICE']._serialized_end=643
+  _globals['_DELETEPATIENTREQUEST']._serialized_end=376
+  _globals['_DELETEPATIENTRESPONSE']._serialized_start=378
+  _globals['_DELETEPATIENTRESPONSE']._serialized_end=478
+  _globals['_ADMINSERVICE']._serialized_start=481
+  _globals['_ADMINSERVICE']._serialized_end=679
 # @@protoc_insertion_point(module_scope)

@@ -32,6 +32,7 @@ class AuditEvent(_message.Message):
     user: _builtins.str
     action: _builtins.str
     subject: _builtins.str
+    """A study is named by its id while it exists, and by its number afterwards."""
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -95,18 +96,23 @@ class DeletePatientRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PATIENT_ID_FIELD_NUMBER: _builtins.int
+    STUDY_ID_FIELD_NUMBER: _builtins.int
     patient_id: _builtins.str
-    """A study sent without a patient id is its own patient: give its study id."""
+    study_id: _builtins.str
+    """Instead, for a study that was sent without a patient id, and so is its own patient."""
     def __init__(
         self,
         *,
         patient_id: _builtins.str = ...,
+        study_id: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_study_id", b"_study_id", "study_id", b"study_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["patient_id", b"patient_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_study_id", b"_study_id", "patient_id", b"patient_id", "study_id", b"study_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__study_id: _TypeAlias = _typing.Literal["study_id"]  # noqa: Y015
+    _WhichOneofArgType__study_id: _TypeAlias = _typing.Literal["_study_id", b"_study_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__study_id) -> _WhichOneofReturnType__study_id | None: ...
 
 Global___DeletePatientRequest: _TypeAlias = DeletePatientRequest  # noqa: Y015
 

@@ -371,16 +371,24 @@ class ImportAnswersRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RECORDS_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    FORCE_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    """Names the file that they are from. They then replace what came under this name before, and nothing else."""
+    force: _builtins.bool
+    """Replace those earlier answers even if the new ones are about none of the same questions."""
     @_builtins.property
     def records(self) -> _containers.RepeatedCompositeFieldContainer[Global___AnswerRecord]: ...
     def __init__(
         self,
         *,
         records: _abc.Iterable[Global___AnswerRecord] | None = ...,
+        source: _builtins.str = ...,
+        force: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["records", b"records"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["force", b"force", "records", b"records", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -392,18 +400,22 @@ class ImportAnswersResponse(_message.Message):
 
     ADDED_FIELD_NUMBER: _builtins.int
     NOT_IN_POOL_FIELD_NUMBER: _builtins.int
+    TAKEN_BACK_FIELD_NUMBER: _builtins.int
     added: _builtins.int
     not_in_pool: _builtins.int
     """Left out because a frame of theirs is not in the pool."""
+    taken_back: _builtins.int
+    """Earlier answers of the source that it no longer has."""
     def __init__(
         self,
         *,
         added: _builtins.int = ...,
         not_in_pool: _builtins.int = ...,
+        taken_back: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "not_in_pool", b"not_in_pool"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "not_in_pool", b"not_in_pool", "taken_back", b"taken_back"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

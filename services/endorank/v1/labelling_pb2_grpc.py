@@ -95,7 +95,8 @@ class LabellingServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ImportAnswers(self, request, context):
-        """Adds answers about frames of the pool, or none if one is wrong. Known ones are skipped. Role: admin.
+        """Adds answers about frames of the pool, or none if one is wrong. Each record counts, but
+        sending the same ones again adds nothing. Role: admin.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

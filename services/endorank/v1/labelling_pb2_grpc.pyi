@@ -42,7 +42,9 @@ class LabellingServiceStub:
     ExportAnswers: _grpc.UnaryStreamMultiCallable[_labelling_pb2.ExportAnswersRequest, _labelling_pb2.ExportAnswersResponse]
     """Every answer that stands, oldest first. Role: admin."""
     ImportAnswers: _grpc.UnaryUnaryMultiCallable[_labelling_pb2.ImportAnswersRequest, _labelling_pb2.ImportAnswersResponse]
-    """Adds answers about frames of the pool, or none if one is wrong. Known ones are skipped. Role: admin."""
+    """Adds answers about frames of the pool, or none if one is wrong. Each record counts, but
+    sending the same ones again adds nothing. Role: admin.
+    """
 
 @_typing.type_check_only
 class LabellingServiceAsyncStub(LabellingServiceStub):
@@ -58,7 +60,9 @@ class LabellingServiceAsyncStub(LabellingServiceStub):
     ExportAnswers: _aio.UnaryStreamMultiCallable[_labelling_pb2.ExportAnswersRequest, _labelling_pb2.ExportAnswersResponse]  # type: ignore[assignment]
     """Every answer that stands, oldest first. Role: admin."""
     ImportAnswers: _aio.UnaryUnaryMultiCallable[_labelling_pb2.ImportAnswersRequest, _labelling_pb2.ImportAnswersResponse]  # type: ignore[assignment]
-    """Adds answers about frames of the pool, or none if one is wrong. Known ones are skipped. Role: admin."""
+    """Adds answers about frames of the pool, or none if one is wrong. Each record counts, but
+    sending the same ones again adds nothing. Role: admin.
+    """
 
 class LabellingServiceServicer(metaclass=_abc_1.ABCMeta):
     """Puts questions to raters, who learn nothing about a frame but its pixels."""
@@ -101,6 +105,8 @@ class LabellingServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _labelling_pb2.ImportAnswersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_labelling_pb2.ImportAnswersResponse, _abc.Awaitable[_labelling_pb2.ImportAnswersResponse]]:
-        """Adds answers about frames of the pool, or none if one is wrong. Known ones are skipped. Role: admin."""
+        """Adds answers about frames of the pool, or none if one is wrong. Each record counts, but
+        sending the same ones again adds nothing. Role: admin.
+        """
 
 def add_LabellingServiceServicer_to_server(servicer: LabellingServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -33,6 +33,8 @@ class _FlawEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Flaw.ValueType],
     FLAW_RED_OUT: _Flaw.ValueType  # 4
     FLAW_OBSCURED: _Flaw.ValueType  # 5
     """By stool or bile."""
+    FLAW_NOT_ENDOSCOPY: _Flaw.ValueType  # 6
+    """Such as a face, a form or an X-ray. It is neither stored nor scored."""
 
 class Flaw(_Flaw, metaclass=_FlawEnumTypeWrapper): ...
 
@@ -43,6 +45,8 @@ FLAW_BLURRED: Flaw.ValueType  # 3
 FLAW_RED_OUT: Flaw.ValueType  # 4
 FLAW_OBSCURED: Flaw.ValueType  # 5
 """By stool or bile."""
+FLAW_NOT_ENDOSCOPY: Flaw.ValueType  # 6
+"""Such as a face, a form or an X-ray. It is neither stored nor scored."""
 Global___Flaw: _TypeAlias = Flaw  # noqa: Y015
 
 class _Segment:
@@ -71,6 +75,29 @@ SEGMENT_DESCENDING: Segment.ValueType  # 5
 SEGMENT_SIGMOID: Segment.ValueType  # 6
 SEGMENT_RECTUM: Segment.ValueType  # 7
 Global___Segment: _TypeAlias = Segment  # noqa: Y015
+
+class _Direction:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _DirectionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Direction.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DIRECTION_UNSPECIFIED: _Direction.ValueType  # 0
+    """One of the studies has no score."""
+    DIRECTION_WORSE: _Direction.ValueType  # 1
+    DIRECTION_BETTER: _Direction.ValueType  # 2
+    DIRECTION_UNCLEAR: _Direction.ValueType  # 3
+    """The change is within the uncertainty of the two worst frames."""
+
+class Direction(_Direction, metaclass=_DirectionEnumTypeWrapper): ...
+
+DIRECTION_UNSPECIFIED: Direction.ValueType  # 0
+"""One of the studies has no score."""
+DIRECTION_WORSE: Direction.ValueType  # 1
+DIRECTION_BETTER: Direction.ValueType  # 2
+DIRECTION_UNCLEAR: Direction.ValueType  # 3
+"""The change is within the uncertainty of the two worst frames."""
+Global___Direction: _TypeAlias = Direction  # noqa: Y015
 
 @_typing.final
 class StreamStudyRequest(_message.Message):
@@ -109,31 +136,43 @@ class Start(_message.Message):
     STUDY_ID_FIELD_NUMBER: _builtins.int
     PATIENT_ID_FIELD_NUMBER: _builtins.int
     DAY_FIELD_NUMBER: _builtins.int
+    RESUMES_FIELD_NUMBER: _builtins.int
     study_id: _builtins.str
-    """Chosen by the client: 1 to 200 printable characters. It is stored, so it must not name anyone."""
+    """Chosen by the client: 1 to 200 printable characters. It is stored, so it must not name anyone.
+    Space around an id is dropped.
+    """
     patient_id: _builtins.str
     """A pseudonym that links the studies of one patient."""
     day: _builtins.int
     """Days from any fixed day of this patient's, to tell before from after without a date."""
+    resumes: _builtins.int
+    """When reconnecting, the study_number of the first started. If that study was deleted meanwhile,
+    the call then fails, instead of beginning a new one.
+    """
     def __init__(
         self,
         *,
         study_id: _builtins.str = ...,
         patient_id: _builtins.str | None = ...,
         day: _builtins.int | None = ...,
+        resumes: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_day", b"_day", "_patient_id", b"_patient_id", "day", b"day", "patient_id", b"patient_id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_day", b"_day", "_patient_id", b"_patient_id", "_resumes", b"_resumes", "day", b"day", "patient_id", b"patient_id", "resumes", b"resumes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_day", b"_day", "_patient_id", b"_patient_id", "day", b"day", "patient_id", b"patient_id", "study_id", b"study_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_day", b"_day", "_patient_id", b"_patient_id", "_resumes", b"_resumes", "day", b"day", "patient_id", b"patient_id", "resumes", b"resumes", "study_id", b"study_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__day: _TypeAlias = _typing.Literal["day"]  # noqa: Y015
     _WhichOneofArgType__day: _TypeAlias = _typing.Literal["_day", b"_day"]  # noqa: Y015
     _WhichOneofReturnType__patient_id: _TypeAlias = _typing.Literal["patient_id"]  # noqa: Y015
     _WhichOneofArgType__patient_id: _TypeAlias = _typing.Literal["_patient_id", b"_patient_id"]  # noqa: Y015
+    _WhichOneofReturnType__resumes: _TypeAlias = _typing.Literal["resumes"]  # noqa: Y015
+    _WhichOneofArgType__resumes: _TypeAlias = _typing.Literal["_resumes", b"_resumes"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__day) -> _WhichOneofReturnType__day | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__patient_id) -> _WhichOneofReturnType__patient_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__resumes) -> _WhichOneofReturnType__resumes | None: ...
 
 Global___Start: _TypeAlias = Start  # noqa: Y015
 
@@ -144,6 +183,7 @@ class Frame(_message.Message):
     INDEX_FIELD_NUMBER: _builtins.int
     IMAGE_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
+    WITHHELD_FIELD_NUMBER: _builtins.int
     TIME_SECONDS_FIELD_NUMBER: _builtins.int
     SEGMENT_FIELD_NUMBER: _builtins.int
     index: _builtins.int
@@ -152,8 +192,10 @@ class Frame(_message.Message):
     """JPEG, PNG, BMP, TIFF or WebP, of up to 32 MiB."""
     key: _builtins.str
     """The key of a stored frame, or the name of an image in the service's bucket."""
+    withheld: _builtins.bool
+    """Stands for a picture that the sender kept back because it is not endoscopy."""
     time_seconds: _builtins.float
-    """From the start of the examination."""
+    """From the start of the examination, or of the frame's clip. At most 60 frames a second."""
     segment: Global___Segment.ValueType
     def __init__(
         self,
@@ -161,16 +203,17 @@ class Frame(_message.Message):
         index: _builtins.int = ...,
         image: _builtins.bytes = ...,
         key: _builtins.str = ...,
+        withheld: _builtins.bool = ...,
         time_seconds: _builtins.float | None = ...,
         segment: Global___Segment.ValueType = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_time_seconds", b"_time_seconds", "image", b"image", "key", b"key", "source", b"source", "time_seconds", b"time_seconds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_time_seconds", b"_time_seconds", "image", b"image", "key", b"key", "source", b"source", "time_seconds", b"time_seconds", "withheld", b"withheld"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_seconds", b"_time_seconds", "image", b"image", "index", b"index", "key", b"key", "segment", b"segment", "source", b"source", "time_seconds", b"time_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_seconds", b"_time_seconds", "image", b"image", "index", b"index", "key", b"key", "segment", b"segment", "source", b"source", "time_seconds", b"time_seconds", "withheld", b"withheld"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__time_seconds: _TypeAlias = _typing.Literal["time_seconds"]  # noqa: Y015
     _WhichOneofArgType__time_seconds: _TypeAlias = _typing.Literal["_time_seconds", b"_time_seconds"]  # noqa: Y015
-    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["image", "key"]  # noqa: Y015
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["image", "key", "withheld"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_seconds) -> _WhichOneofReturnType__time_seconds | None: ...
@@ -237,11 +280,14 @@ class Started(_message.Message):
     NEXT_INDEX_FIELD_NUMBER: _builtins.int
     MISSING_INDICES_FIELD_NUMBER: _builtins.int
     COMPLETE_FIELD_NUMBER: _builtins.int
+    STUDY_NUMBER_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
     """Scores the whole study, whatever is promoted meanwhile."""
     next_index: _builtins.int
     """One more than the highest stored index; 0 for a new study."""
     complete: _builtins.bool
+    study_number: _builtins.int
+    """Never given to another study, as its id may be once it is deleted."""
     @_builtins.property
     def missing_indices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The indices below next_index that are not stored."""
@@ -253,10 +299,11 @@ class Started(_message.Message):
         next_index: _builtins.int = ...,
         missing_indices: _abc.Iterable[_builtins.int] | None = ...,
         complete: _builtins.bool = ...,
+        study_number: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete", "missing_indices", b"missing_indices", "model_id", b"model_id", "next_index", b"next_index"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete", "missing_indices", b"missing_indices", "model_id", b"model_id", "next_index", b"next_index", "study_number", b"study_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -280,7 +327,7 @@ class FrameResult(_message.Message):
     GRADE_PROBABILITIES_FIELD_NUMBER: _builtins.int
     index: _builtins.int
     key: _builtins.str
-    """The hash of the cleaned frame. Absent if the frame was rejected."""
+    """The hash of the cleaned frame. Absent if the frame was rejected, or is not endoscopy."""
     time_seconds: _builtins.float
     segment: Global___Segment.ValueType
     score: _builtins.float
@@ -748,10 +795,19 @@ class CompareStudiesResponse(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     WORST_SCORE_CHANGE_FIELD_NUMBER: _builtins.int
+    DIRECTION_FIELD_NUMBER: _builtins.int
+    ALIKE_FIELD_NUMBER: _builtins.int
     worst_score_change: _builtins.float
-    """After minus before. Absent if either has no score."""
+    """After minus before. Absent if either has no score. Unless alike, it is the smaller of the changes
+    in the worst score and in the worst single frame, or 0 if those two disagree in sign.
+    """
+    direction: Global___Direction.ValueType
+    alike: _builtins.bool
+    """Whether both studies are all stills, or both all video."""
     @_builtins.property
-    def before(self) -> Global___Study: ...
+    def before(self) -> Global___Study:
+        """The one with the earlier day, if both have one; else as asked."""
+
     @_builtins.property
     def after(self) -> Global___Study: ...
     def __init__(
@@ -760,10 +816,12 @@ class CompareStudiesResponse(_message.Message):
         before: Global___Study | None = ...,
         after: Global___Study | None = ...,
         worst_score_change: _builtins.float | None = ...,
+        direction: Global___Direction.ValueType = ...,
+        alike: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_worst_score_change", b"_worst_score_change", "after", b"after", "before", b"before", "worst_score_change", b"worst_score_change"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_worst_score_change", b"_worst_score_change", "after", b"after", "before", b"before", "worst_score_change", b"worst_score_change"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_worst_score_change", b"_worst_score_change", "after", b"after", "alike", b"alike", "before", b"before", "direction", b"direction", "worst_score_change", b"worst_score_change"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__worst_score_change: _TypeAlias = _typing.Literal["worst_score_change"]  # noqa: Y015
     _WhichOneofArgType__worst_score_change: _TypeAlias = _typing.Literal["_worst_score_change", b"_worst_score_change"]  # noqa: Y015

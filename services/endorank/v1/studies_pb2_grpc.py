@@ -92,6 +92,7 @@ class StudyServiceServicer:
         """Send one start, the frames, then one end. The answers are one started, a result per frame as soon
         as it is stored, then the study. After a broken connection, call again with the same study id,
         and send what started lacks. A frame that was stored meanwhile has its result only in the study.
+        Only the user who began a study can resume it. One with no readable frame is refused at its end, and not kept.
         Roles: system, admin.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -127,7 +128,8 @@ class StudyServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CompareStudies(self, request, context):
-        """Two complete studies of one patient, both scored by one model. Roles: system, viewer, admin.
+        """Two complete studies of one patient, both scored by one model, in the order of their days.
+        Roles: system, viewer, admin.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -39,6 +39,7 @@ class StudyServiceStub:
     """Send one start, the frames, then one end. The answers are one started, a result per frame as soon
     as it is stored, then the study. After a broken connection, call again with the same study id,
     and send what started lacks. A frame that was stored meanwhile has its result only in the study.
+    Only the user who began a study can resume it. One with no readable frame is refused at its end, and not kept.
     Roles: system, admin.
     """
     GetStudy: _grpc.UnaryUnaryMultiCallable[_studies_pb2.GetStudyRequest, _studies_pb2.GetStudyResponse]
@@ -50,7 +51,9 @@ class StudyServiceStub:
     RescoreStudy: _grpc.UnaryUnaryMultiCallable[_studies_pb2.RescoreStudyRequest, _studies_pb2.RescoreStudyResponse]
     """Scores a study's stored frames again. The stored study stays as it is. Roles: system, viewer, admin."""
     CompareStudies: _grpc.UnaryUnaryMultiCallable[_studies_pb2.CompareStudiesRequest, _studies_pb2.CompareStudiesResponse]
-    """Two complete studies of one patient, both scored by one model. Roles: system, viewer, admin."""
+    """Two complete studies of one patient, both scored by one model, in the order of their days.
+    Roles: system, viewer, admin.
+    """
     GetServedModel: _grpc.UnaryUnaryMultiCallable[_studies_pb2.GetServedModelRequest, _studies_pb2.GetServedModelResponse]
     """The model that a new study would get. Roles: system, viewer, admin."""
     GetMasks: _grpc.UnaryUnaryMultiCallable[_studies_pb2.GetMasksRequest, _studies_pb2.GetMasksResponse]
@@ -71,6 +74,7 @@ class StudyServiceAsyncStub(StudyServiceStub):
     """Send one start, the frames, then one end. The answers are one started, a result per frame as soon
     as it is stored, then the study. After a broken connection, call again with the same study id,
     and send what started lacks. A frame that was stored meanwhile has its result only in the study.
+    Only the user who began a study can resume it. One with no readable frame is refused at its end, and not kept.
     Roles: system, admin.
     """
     GetStudy: _aio.UnaryUnaryMultiCallable[_studies_pb2.GetStudyRequest, _studies_pb2.GetStudyResponse]  # type: ignore[assignment]
@@ -82,7 +86,9 @@ class StudyServiceAsyncStub(StudyServiceStub):
     RescoreStudy: _aio.UnaryUnaryMultiCallable[_studies_pb2.RescoreStudyRequest, _studies_pb2.RescoreStudyResponse]  # type: ignore[assignment]
     """Scores a study's stored frames again. The stored study stays as it is. Roles: system, viewer, admin."""
     CompareStudies: _aio.UnaryUnaryMultiCallable[_studies_pb2.CompareStudiesRequest, _studies_pb2.CompareStudiesResponse]  # type: ignore[assignment]
-    """Two complete studies of one patient, both scored by one model. Roles: system, viewer, admin."""
+    """Two complete studies of one patient, both scored by one model, in the order of their days.
+    Roles: system, viewer, admin.
+    """
     GetServedModel: _aio.UnaryUnaryMultiCallable[_studies_pb2.GetServedModelRequest, _studies_pb2.GetServedModelResponse]  # type: ignore[assignment]
     """The model that a new study would get. Roles: system, viewer, admin."""
     GetMasks: _aio.UnaryUnaryMultiCallable[_studies_pb2.GetMasksRequest, _studies_pb2.GetMasksResponse]  # type: ignore[assignment]
@@ -106,6 +112,7 @@ class StudyServiceServicer(metaclass=_abc_1.ABCMeta):
         """Send one start, the frames, then one end. The answers are one started, a result per frame as soon
         as it is stored, then the study. After a broken connection, call again with the same study id,
         and send what started lacks. A frame that was stored meanwhile has its result only in the study.
+        Only the user who began a study can resume it. One with no readable frame is refused at its end, and not kept.
         Roles: system, admin.
         """
 
@@ -147,7 +154,9 @@ class StudyServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _studies_pb2.CompareStudiesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_studies_pb2.CompareStudiesResponse, _abc.Awaitable[_studies_pb2.CompareStudiesResponse]]:
-        """Two complete studies of one patient, both scored by one model. Roles: system, viewer, admin."""
+        """Two complete studies of one patient, both scored by one model, in the order of their days.
+        Roles: system, viewer, admin.
+        """
 
     @_abc_1.abstractmethod
     def GetServedModel(

@@ -5,15 +5,17 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
+from endorank.access.refusals import Refusals
 from endorank.access.sessions import Sessions
 from endorank.platform import Platform
 from endorank.web import campaign, labelling, signing_in, studies, upload
 from endorank.web.guard import Guard, refusal
 
 
-def build_app(platform: Platform) -> FastAPI:
-    app, sessions = FastAPI(openapi_url=None, redirect_slashes=False), Sessions(platform.database)
-    app.add_middleware(Guard, sessions=sessions, settings=platform.settings)
+def build_app(platform: Platform, refusals: Refusals) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    sessions = Sessions(platform.database)
+    app.add_middleware(Guard, sessions=sessions, refusals=refusals, settings=platform.settings)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     app.include_router(signing_in.routes(sessions, platform.settings))
     for module in (labelling, studies, upload, campaign):

@@ -1,5 +1,6 @@
 """Stands before every request: checks its origin, session, role and size, and explains failures."""
 
+import asyncio
 import logging
 import time
 import uuid
@@ -12,6 +13,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from endorank import errors
+from endorank.access.refusals import NOBODY, Refusals
 from endorank.access.roles import Permission
 from endorank.access.sessions import Sessions
 from endorank.links import pages_url, with_query
@@ -28,6 +30,7 @@ MAX_OTHER_BYTES = 16 * 2**10
 _OPEN = {"healthz", "static", "sign-in"}
 _NEEDS: dict[str, Permission | None] = {
     "": None,
+    "session": None,
     "sign-out": None,
     "compare": Permission.LABEL,
     "grade": Permission.LABEL,
@@ -36,7 +39,7 @@ _NEEDS: dict[str, Permission | None] = {
     "change": Permission.READ,
     "upload": Permission.SEND,
 }
-_STATUSES = {
+STATUSES = {
     errors.InvalidInput: 400,
     errors.Unauthenticated: 401,
     errors.Forbidden: 403,
@@ -45,12 +48,16 @@ _STATUSES = {
     errors.NotReady: 409,
     errors.Overloaded: 503,
     errors.Unavailable: 503,
+    errors.Abandoned: 503,
     errors.TimedOut: 504,
+    errors.Full: 507,
+    errors.Damaged: 500,
 }
 _HEADERS = {
     "content-security-policy": "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; "
     "frame-ancestors 'none'",
     "cross-origin-resource-policy": "same-origin",
+    "endorank-reply": "yes",  # tells our replies from a proxy's own
     "referrer-policy": "same-origin",
     "x-content-type-options": "nosniff",
 }
@@ -78,12 +85,17 @@ def refusal(request: Request, status: int, message: str, objection: str | None =
 class Guard:
     """Middleware, since FastAPI reads a request's body before it runs any dependency."""
 
-    def __init__(self, app: ASGIApp, sessions: Sessions, settings: Settings) -> None:
-        self._app, self._sessions = app, sessions
-        self._cookie, self._public_host = cookie_name(settings), urlsplit(pages_url(settings)).netloc
+    def __init__(self, app: ASGIApp, sessions: Sessions, refusals: Refusals, settings: Settings) -> None:
+        self._app = app
+        self._sessions = sessions
+        self._refusals = refusals
+        self._cookie = cookie_name(settings)
+        self._public_host = urlsplit(pages_url(settings)).netloc
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, began, status = Request(scope), time.monotonic(), 0
+        request = Request(scope)
+        began = time.monotonic()
+        status = 0  # until the reply begins
         area = scope["path"].removeprefix("/api/").removeprefix("/").partition("/")[0]
         request_id.set(reference := uuid.uuid4().hex[:12])
         visitor.set(None)
@@ -91,7 +103,8 @@ class Guard:
         async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
-                status, caching = message["status"], "no-cache" if area == "static" else "no-store"
+                status = message["status"]
+                caching = "no-cache" if area == "static" else "no-store"
                 MutableHeaders(scope=message).update(
                     _HEADERS | {"cache-control": caching, "request-id": reference}
                 )
@@ -105,8 +118,9 @@ class Guard:
             _check_size(request, MAX_UPLOAD_BYTES if area == "upload" else MAX_OTHER_BYTES)
             await self._app(scope, receive, send_with_headers)
         except errors.EndorankError as error:
+            await self._note_refusal(error, request, area)
             objection = error.objection if isinstance(error, errors.NotReady) else None
-            response = refusal(request, _STATUSES[type(error)], str(error), objection)
+            response = refusal(request, STATUSES[type(error)], str(error), objection)
             await response(scope, receive, send_with_headers)
         except Exception:
             log.exception("a request failed")
@@ -116,6 +130,15 @@ class Guard:
         finally:
             fields = {"status": status, "seconds": round(time.monotonic() - began, 3)}
             log.info(getattr(scope.get("route"), "name", "request"), extra={"fields": fields})
+
+    async def _note_refusal(self, error: errors.EndorankError, request: Request, area: str) -> None:
+        if isinstance(error, errors.Forbidden):
+            found = visitor.get()
+            self._refusals.forbidden(found.user.name if found else NOBODY, "a page")
+        gave_a_secret = area == "sign-in" or self._cookie in request.cookies
+        if isinstance(error, errors.Unauthenticated) and gave_a_secret:
+            with self._refusals.wrong_secret() as penalty:
+                await asyncio.sleep(penalty)
 
     def _check_origin(self, request: Request) -> None:
         """Browsers name the origin of every write, and no page can forge it."""

@@ -1,13 +1,20 @@
 """Compare and Grade. A frame is known here only by its question and its side."""
 
-from fastapi import APIRouter, Response
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+from fastapi.responses import JSONResponse
+from pydantic import ValidationError
 
 from endorank.campaign.campaign import current_plan
-from endorank.errors import NotFound
+from endorank.errors import Conflict, InvalidInput, NotFound
 from endorank.labelling.queue import MAX_LEASED
 from endorank.labelling.values import Answer, Kind, Lease, Rules
 from endorank.platform import Platform
-from endorank.web.rendering import current_user, page
+from endorank.values import explain
+from endorank.web.guard import STATUSES
+from endorank.web.rendering import current_user, page, sentence
 
 MAYO = [
     ("Normal or inactive", "Vessels are clearly visible."),
@@ -44,11 +51,26 @@ def routes(platform: Platform) -> APIRouter:
         return Response(platform.frames.png(keys[side]), media_type="image/png")
 
     @router.post("/api/questions/{question_id}/answer")
-    def answer(question_id: int, given: Answer) -> None:
-        queue.answer(question_id, current_user().name, given)
+    def answer(question_id: int, given: Annotated[dict[str, object], Body()]) -> Response:
+        rater = current_user().name
+        return _receipt(question_id, lambda: queue.answer(question_id, rater, Answer.model_validate(given)))
 
     @router.post("/api/questions/{question_id}/undo")
-    def undo(question_id: int) -> None:
-        queue.undo(question_id, current_user().name)
+    def undo(question_id: int) -> Response:
+        return _receipt(question_id, lambda: queue.undo(question_id, current_user().name))
 
     return router
+
+
+def _receipt(question_id: int, store: Callable[[], None]) -> Response:
+    """Store an answer or an undo, and say that it is dealt with: stored, or else refused for good.
+
+    A page keeps each until it has its receipt, whatever other replies it gets.
+    """
+    try:
+        store()
+    except ValidationError as error:
+        return JSONResponse({"receipt": question_id, "error": sentence(explain(error))}, 400)
+    except (InvalidInput, NotFound, Conflict) as error:
+        return JSONResponse({"receipt": question_id, "error": sentence(str(error))}, STATUSES[type(error)])
+    return JSONResponse({"receipt": question_id})

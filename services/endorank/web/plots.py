@@ -3,6 +3,7 @@
 from collections import Counter
 
 from endorank.frames.quality import Flaw
+from endorank.studies.export import places
 from endorank.studies.study import FrameResult, Study
 from endorank.web.rendering import fragment
 
@@ -12,13 +13,14 @@ _REASONS = {
     Flaw.BLURRED: "Blurred",
     Flaw.RED_OUT: "Red-out",
     Flaw.OBSCURED: "Obscured",
+    Flaw.NOT_ENDOSCOPY: "Not endoscopy",
 }
 
 
 def plot(study: Study) -> dict[str, object]:
-    curve, frames = study.curve, study.curve.frames
-    if timed := bool(frames) and all(frame.time_seconds is not None for frame in frames):
-        frames = sorted(frames, key=lambda frame: frame.time_seconds or 0.0)
+    curve = study.curve
+    place, timed = places(curve.frames)
+    frames = sorted(curve.frames, key=lambda frame: place[frame.index])
     gaps = [_gap(frame) for frame in frames]
     by_index = {frame.index: frame for frame in frames}
     return {
@@ -26,13 +28,14 @@ def plot(study: Study) -> dict[str, object]:
         "complete": study.info.complete,
         "timed": timed,
         "index": [frame.index for frame in frames],
-        "x": [frame.time_seconds if timed else frame.index for frame in frames],
+        "x": [place[frame.index] for frame in frames],
         # A flawed frame has a score too, but one that means nothing.
         "score": [frame.score if frame.assessable else None for frame in frames],
         "uncertainty": [frame.uncertainty for frame in frames],
         "smoothed": [frame.smoothed for frame in frames],
         "grade": [frame.grade for frame in frames],
         "gap": gaps,
+        "unstored": [frame.index for frame in frames if not frame.key],
         "errors": {frame.index: frame.error for frame in frames if frame.error},
         "worst": curve.summary.worst_frames,
         "levels": curve.grade_levels,
@@ -48,4 +51,6 @@ def plot(study: Study) -> dict[str, object]:
 
 
 def _gap(frame: FrameResult) -> str | None:
-    return _REASONS[frame.flaw] if frame.flaw else None if frame.assessable else "Unreadable"
+    if frame.assessable:
+        return None
+    return _REASONS[frame.flaw] if frame.flaw else "Unreadable"

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import uvicorn
 
+from endorank.access.refusals import Refusals
 from endorank.errors import NotReady
 from endorank.platform import Platform
 from endorank.settings import address
@@ -21,8 +22,9 @@ class WebServer:
         settings = platform.settings
         settings.check_exposure()
         self._where = address(settings.host, settings.web_port)
+        self._refusals = Refusals(platform.database)
         config = uvicorn.Config(
-            build_app(platform),
+            build_app(platform, self._refusals),
             host=settings.host,
             port=settings.web_port,
             ssl_certfile=settings.tls_cert,
@@ -55,6 +57,7 @@ class WebServer:
         """Refuses new requests at once, and gives open ones time to finish."""
         self._server.should_exit = True
         self._thread.join()
+        self._refusals.close()
 
     def _run(self) -> None:
         with suppress(SystemExit):  # how uvicorn says that it cannot listen

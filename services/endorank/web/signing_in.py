@@ -37,6 +37,10 @@ def routes(sessions: Sessions, settings: Settings) -> APIRouter:
         response.set_cookie(cookie, session, httponly=True, samesite="lax", secure=secure)
         return response
 
+    @router.get("/api/session")
+    def session() -> None:
+        """Open pages ask this every few seconds. The guard refuses it once their session has ended."""
+
     @router.post("/api/sign-out")
     def sign_out(request: Request) -> Response:
         sessions.end(request.cookies[cookie])

@@ -1,14 +1,18 @@
 """The list of studies, one study, and two together. Ids travel in queries, where any character is safe."""
 
+import asyncio
+from collections.abc import Callable
 from urllib.parse import quote
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic_core import to_json
 
-from endorank.access.audit import record
+from endorank.callers import caller_is_waiting
 from endorank.errors import InvalidInput
 from endorank.platform import Platform
-from endorank.studies.export import curve_csv
+from endorank.studies.change import is_reversed
+from endorank.studies.export import change_in_words, curve_csv
 from endorank.web.plots import plot
 from endorank.web.rendering import current_user, fragment, page
 from endorank.web.views import Views
@@ -17,14 +21,16 @@ PAGE_SIZE = 25
 
 
 def routes(platform: Platform) -> APIRouter:
-    router, studies, records = APIRouter(), platform.studies, platform.studies.records
-    curve_views, frame_views = Views(), Views()
+    router = APIRouter()
+    studies = platform.studies
+    records = studies.records
+    curve_views = Views()
+    frame_views = Views()
 
     @router.get("/studies")
     def studies_page(search: str = "", start: str = "") -> Response:
-        return page(
-            "studies", listing=records.page(search.strip(), PAGE_SIZE, start), search=search, start=start
-        )
+        listing = records.page(search, PAGE_SIZE, start, current_user().name)
+        return page("studies", listing=listing, search=search, start=start)
 
     @router.get("/studies/{study_id:path}")
     def study_page(study_id: str, id: str = "") -> Response:
@@ -34,7 +40,10 @@ def routes(platform: Platform) -> APIRouter:
     def change_page(before: str, after: str) -> Response:
         if before == after:
             raise InvalidInput("choose two different studies")
-        return page("change", before=records.info(before), after=records.info(after))
+        earlier, later = records.info(before), records.info(after)
+        if is_reversed(earlier, later):
+            earlier, later = later, earlier
+        return page("change", before=earlier, after=later, by_day=is_reversed(later, earlier))
 
     @router.get("/api/studies/curve")
     def curve(study: str, known_frames: int | None = None) -> Response:
@@ -53,25 +62,39 @@ def routes(platform: Platform) -> APIRouter:
 
     @router.get("/api/studies/csv")
     def export(study: str) -> Response:
-        text = curve_csv(studies.get(study, viewer=None).curve, {})
-        with platform.database.write() as sql:
-            record(sql, current_user().name, "exported study", study)
+        text = curve_csv(studies.get(study, current_user().name, "exported study").curve, {})
         disposition = f"attachment; filename*=UTF-8''{quote(study, safe='')}.csv"
         return Response(text.encode("utf-8-sig"), 200, {"content-disposition": disposition}, "text/csv")
 
     @router.get("/api/change")
-    def change(before: str, after: str) -> Response:
-        was, now = (records.info(study_id).model_id for study_id in (before, after))
+    async def change(before: str, after: str, request: Request) -> Response:
+        return await _while_connected(request, lambda: compared(before, after))
+
+    def compared(before: str, after: str) -> Response:
+        model_ids = {records.info(study_id).model_id for study_id in (before, after)}
         # Studies that share a model keep it, so that the figures are those of their own pages.
-        found = studies.compare(before, after, was if was == now else None, current_user().name)
-        return _json(
-            {
-                "plots": [plot(found.before), plot(found.after)],
-                "html": fragment("change_summary", change=found),
-            }
-        )
+        shared = model_ids.pop() if len(model_ids) == 1 else None
+        found = studies.compare(before, after, shared, current_user().name)
+        headline, notes = change_in_words(found)
+        html = fragment("change_summary", headline=headline, notes=notes, model_id=found.after.curve.model_id)
+        return _json({"plots": [plot(found.before), plot(found.after)], "html": html})
 
     return router
+
+
+async def _while_connected(request: Request, work: Callable[[], Response]) -> Response:
+    """Do slow work in a thread, and let it stop if the browser leaves."""
+
+    async def leaving() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    left = asyncio.create_task(leaving())
+    caller_is_waiting.set(lambda: not left.done())
+    try:
+        return await run_in_threadpool(work)
+    finally:
+        left.cancel()
 
 
 def _json(value: object) -> Response:

@@ -4,14 +4,16 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response, UploadFile
 from natsort import natsorted, ns
+from pydantic import ValidationError
 
 from endorank.batches import batched
+from endorank.errors import InvalidInput
 from endorank.frames.decoding import MAX_BYTES
 from endorank.links import study_path
 from endorank.platform import Platform
-from endorank.studies.rows import FRAMES_PER_CALL
+from endorank.scoring.scores import FRAMES_PER_CALL
 from endorank.studies.study import Capture, Start
-from endorank.values import Name
+from endorank.values import explain
 from endorank.web.guard import MAX_UPLOAD_BYTES
 from endorank.web.rendering import current_user, page
 
@@ -26,18 +28,20 @@ def routes(platform: Platform) -> APIRouter:
     @router.post("/api/upload")
     def upload(
         images: list[UploadFile],
-        study_id: Annotated[Name, Form()],
-        patient_id: Annotated[Name | None, Form()] = None,
+        study_id: Annotated[str, Form()],
+        patient_id: Annotated[str, Form()] = "",
         day: Annotated[int | None, Form()] = None,
     ) -> dict[str, str]:
         """File names give the order, and are then forgotten. Sending the same files again resumes."""
-        intake = platform.studies.open(
-            Start(study_id=study_id, patient_id=patient_id, day=day), current_user().name
-        )
+        try:
+            start = Start(study_id=study_id, patient_id=patient_id.strip() or None, day=day)
+        except ValidationError as error:
+            raise InvalidInput(explain(error)) from None
+        intake = platform.studies.open(start, current_user().name, whole_start=True)
         ordered = natsorted(images, key=lambda image: image.filename or "", alg=ns.IGNORECASE | ns.PATH)
         for batch in batched(enumerate(ordered), FRAMES_PER_CALL):
             intake.add([Capture(index=at, image=image.file.read(MAX_BYTES + 1)) for at, image in batch])
         intake.finish(len(ordered))
-        return {"location": study_path(study_id)}
+        return {"location": study_path(platform.studies.records.info(study_id).study_id)}
 
     return router

@@ -1,6 +1,8 @@
 // Sends forms in the background, so that a refusal is shown beside what was typed.
 
+import { flush, unsent } from "./outbox.js";
 import { call, clearWarning, Failure, warn } from "./service.js";
+import { announceSignOut } from "./session.js";
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
@@ -13,7 +15,7 @@ document.addEventListener("submit", async (event) => {
   button.textContent = form.dataset.busy ?? label;
   clearWarning();
   try {
-    const answer = await send(form, new FormData(form));
+    const answer = await (form.id === "sign-out" ? signOut(form) : send(form, new FormData(form)));
     if (answer?.location) location.assign(answer.location);
   } catch (failure) {
     warn(failure, failure.status ? "" : "Check the network, then try again.");
@@ -22,6 +24,18 @@ document.addEventListener("submit", async (event) => {
   button.textContent = label;
   document.dispatchEvent(new Event("sent"));
 });
+
+async function signOut(form) {
+  await flush().catch(() => {});
+  const count = unsent().length;
+  const warning =
+    `${count} of your answers ${count === 1 ? "is" : "are"} not saved yet. They stay in this browser, and are sent ` +
+    "when you next open Compare or Grade in it. Sign out anyway?";
+  if (count && !confirm(warning)) return;
+  const answer = await send(form, new FormData(form));
+  announceSignOut();
+  return answer;
+}
 
 async function send(form, body) {
   const bytes = [...body.values()].reduce((sum, value) => sum + (value.size ?? 0), 0);

@@ -97,7 +97,7 @@ export class Panel {
     if (current || this.#loading) return;
     this.#loading = true;
     let content = "No image";
-    if (!this.#plot.errors[index]) {
+    if (!this.#plot.unstored.includes(index)) {
       const src = `/api/studies/frame?${new URLSearchParams({ study: this.#plot.id, index })}`;
       const image = Object.assign(new Image(), { src, alt: `Frame ${index}` });
       content = await image.decode().then(

@@ -2,6 +2,7 @@
 
 import { flush, post, TIMEOUT_MS, unsent } from "./outbox.js";
 import { call, clearWarning, Failure, recovered, visitor, warn } from "./service.js";
+import { isSignedIn } from "./session.js";
 import { Zoom } from "./zoom.js";
 
 const RETRY_MS = 1500;
@@ -71,13 +72,14 @@ function render() {
 }
 
 function answer(given, at) {
-  if (at < paintedAt) return;
+  if (at < paintedAt || !isSignedIn()) return;
   const seconds = (at - paintedAt) / 1000;
   post(staged.id, { ...given, seconds: seconds < BREAK_SECONDS ? seconds : null });
   moved([...history, deck.shift()], 1);
 }
 
 function undo() {
+  if (!isSignedIn()) return;
   const question = history.at(-1);
   post(question.id);
   deck = [load(question), ...deck.filter(({ id }) => id !== question.id)];
@@ -103,7 +105,7 @@ function syncAfter(milliseconds) {
 }
 
 async function sync() {
-  if (syncing) return;
+  if (syncing || !isSignedIn()) return;
   syncing = true;
   try {
     do {
@@ -117,7 +119,7 @@ async function sync() {
     if (!deck.length) syncAfter(IDLE_MS);
   } catch (failure) {
     offline = true;
-    warn(failure, "Your answers are kept in this browser, and will be sent as soon as possible.");
+    warn(failure, unsent().length ? "Your answers are kept in this browser, and will be sent as soon as possible." : "");
     syncAfter(RETRY_MS);
   }
   syncing = false;
@@ -128,9 +130,11 @@ async function sync() {
 function deal(lease) {
   const pending = new Map(unsent().map(({ id, answer }) => [id, answer]));
   const offered = lease.questions.map(({ id }) => id).filter((id) => !pending.get(id));
-  deck = deck.filter(({ id }, place) => place === 0 || offered.includes(id) || pending.has(id));
+  // Even the question on the stage goes if it is no longer offered: its frame may have been withdrawn.
+  deck = deck.filter(({ id }) => offered.includes(id) || pending.has(id));
   deck.push(...offered.filter((id) => !deck.some((held) => held.id === id)).map((id) => load({ id })));
   if (!pending.size || !counts) counts = lease;
+  render();
 }
 
 const actions = new Map([
@@ -153,6 +157,7 @@ addEventListener("keydown", (event) => {
   if (button && !button.disabled && !event.repeat) actions.get(button)(event);
 });
 addEventListener("online", sync);
+addEventListener("signed-in", sync);
 addEventListener("beforeunload", (event) => offline && unsent().length && event.preventDefault());
 render();
 sync();

@@ -3,10 +3,12 @@
 export const visitor = document.body.dataset.visitor;
 
 export class Failure extends Error {
-  constructor(message, status = 0, objection = null) {
+  // The status is the service's own, or 0 if it did not reply.
+  constructor(message, status = 0, { objection, receipt } = {}) {
     super(message);
     this.status = status;
     this.objection = objection; // set if the user may overrule it
+    this.receipt = receipt; // the id of a question whose answer is refused for good
   }
 
   // Whether the same request may succeed later, be it after signing in again.
@@ -23,10 +25,16 @@ export async function call(path, { headers, ...options } = {}) {
   } catch {
     throw new Failure("The connection is lost.");
   }
-  if (response.redirected) throw new Failure("You are signed out.", 401);
-  const body = response.headers.get("content-type") === "application/json" ? JSON.parse(text) : text;
-  if (!response.ok) throw new Failure(body.error ?? "The service is not available.", response.status, body.objection);
-  return body;
+  const isJson = response.headers.get("content-type") === "application/json";
+  const isOurs = response.headers.has("endorank-reply") && (isJson || !response.url.includes("/api/"));
+  if (!isOurs) throw new Failure("The service is not available.");
+  const body = isJson ? JSON.parse(text) : text;
+  if (response.ok && !response.redirected) return body;
+  const failure = response.redirected
+    ? new Failure("You are signed out.", 401)
+    : new Failure(body.error ?? "The service is not available.", response.status, isJson ? body : {});
+  if (failure.status === 401) dispatchEvent(new Event("refused"));
+  throw failure;
 }
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

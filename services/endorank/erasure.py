@@ -1,0 +1,129 @@
+"""Deleting a patient or a study, from every part that holds anything of theirs.
+
+Records go first, in one transaction that marks the objects to follow. If the object store then fails,
+asking again finishes the job, and so does the service by itself.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from endorank.access.audit import record
+from endorank.access.events import Erased
+from endorank.access.roles import Permission, User
+from endorank.campaign.lineage import flag_learners
+from endorank.errors import Forbidden, InvalidInput, NotFound
+from endorank.labelling.removal import pooled_frames, remove_patient
+from endorank.scoring.stored import CACHE
+from endorank.store import disposal
+from endorank.store.database import Database, Lock
+from endorank.store.digests import Digests
+from endorank.store.frames import FrameStore
+from endorank.store.objects import Objects
+from endorank.store.schema import arriving_frames, erased_streams, erasures, now, studies, study_frames
+from endorank.studies.records import StudyRow, look_up_study
+from endorank.training.jobs import Jobs
+from endorank.values import canonical_id
+
+RECONNECTION = timedelta(days=7)  # for this long, an erased patient's unfinished study cannot begin again
+OVERDUE = timedelta(seconds=5)  # until then, marked frames are left to whoever marked them
+
+
+@dataclass(frozen=True)
+class Eraser:
+    database: Database
+    objects: Objects
+    digests: Digests
+
+    def erase_patient(self, patient_id: str, by: str) -> Erased:
+        """Delete a patient's studies, their frames in the pool, and the answers about those."""
+        digest = self.digests.patient(patient_id)
+        with self.database.write(Lock.LABELLING) as sql:
+            theirs = studies.select().filter_by(patient_id=canonical_id(patient_id)).with_for_update()
+            erased = self._erase(sql, digest, sql.execute(theirs).all())
+            if erased:
+                record(sql, by, "deleted patient", digest)
+        return self._finished(
+            erased,
+            digest,
+            "there is no patient with this id; for a study that has no patient use --study, "
+            "and for a patient who came as DICOM use `pacs delete-patient`",
+        )
+
+    def erase_patientless(self, study_id: str, by: str) -> Erased:
+        """The same for a study that was sent with no patient id, and so is its own patient."""
+        digest = self.digests.study(study_id)
+        with self.database.write(Lock.LABELLING) as sql:
+            study = look_up_study(sql, study_id, lock=True)
+            if study and study.patient_id:
+                raise InvalidInput("this study has a patient; delete the patient, or use `studies delete`")
+            erased = self._erase(sql, digest, [study] if study else [])
+            if erased:
+                record(sql, by, "deleted patient", digest, study=study.id if study else None)
+        return self._finished(erased, digest, "there is no study with this id, and none in the pool")
+
+    def delete_study(self, study_id: str, by: User) -> None:
+        """Delete one study. Its frames stay if the pool or another study has them."""
+        request = f"study {canonical_id(study_id)}"
+        with self.database.write(Lock.LABELLING) as sql:
+            if study := look_up_study(sql, study_id, lock=True):
+                if study.sender != by.name and not by.may(Permission.MANAGE):
+                    raise Forbidden("only its sender or an admin may delete a study")
+                _drop_studies(sql, [study], request)
+                record(sql, by.name, "deleted study", study=study.id)
+        was_unfinished = self._finish(erasures.c.request == request)
+        if not study and not was_unfinished:
+            raise NotFound("there is no study with this id")
+
+    def finish_overdue(self) -> None:
+        """Delete the objects that a crash or an outage left behind."""
+        self._finish(erasures.c.noted_at.is_(None) | (erasures.c.noted_at < now() - OVERDUE))
+
+    def _erase(self, sql: sa.Connection, digest: str, their_studies: Sequence[StudyRow]) -> Erased | None:
+        """Drop the records, and mark the frames. None if there was nothing."""
+        pooled = pooled_frames(digest)
+        if not their_studies and not sql.scalar(sa.select(pooled.exists())):
+            return None
+        disposal.mark(sql, pooled, digest, pooled=True)
+        flagged = flag_learners(sql, pooled)
+        answers = remove_patient(sql, digest)
+        _drop_studies(sql, their_studies, digest)
+        self._bar_reconnection(sql, [study for study in their_studies if not study.complete])
+        frames = disposal.count_unused(sql, digest)
+        return Erased(studies=len(their_studies), frames=frames, answers=answers, flagged_model_ids=flagged)
+
+    def _bar_reconnection(self, sql: sa.Connection, unfinished: Iterable[StudyRow]) -> None:
+        sql.execute(erased_streams.delete().where(erased_streams.c.until < now()))
+        for study in unfinished:
+            digest = self.digests.study(study.study_id)
+            sql.execute(erased_streams.insert().values(digest=digest, until=now() + RECONNECTION))
+
+    def _finished(self, erased: Erased | None, request: str, not_found: str) -> Erased:
+        frames_left = self._finish(erasures.c.request == request)
+        if erased:
+            return erased
+        if frames_left:
+            return Erased(studies=0, frames=frames_left, answers=0, flagged_model_ids=[])
+        raise NotFound(not_found)
+
+    def _finish(self, which: sa.ColumnElement[bool]) -> int:
+        """Delete the objects of these marked frames. Returns how many were marked."""
+        with self.database.read() as sql:
+            marked = sql.execute(erasures.select().where(which)).all()
+        if unpooled := [frame.key for frame in marked if frame.was_pooled]:
+            Jobs(self.objects).forget(unpooled)
+            for name in list(self.objects.names(CACHE)):  # any of them may hold one of the frames
+                self.objects.delete(name)
+        disposal.dispose(self.database, FrameStore(self.objects), [frame.key for frame in marked])
+        if marked:
+            self.database.scrub()
+        return len(marked)
+
+
+def _drop_studies(sql: sa.Connection, dropped: Iterable[StudyRow], request: str) -> None:
+    for study in dropped:
+        for table in (study_frames, arriving_frames):
+            disposal.mark(sql, sa.select(table.c.key).filter_by(study=study.id), request)
+        sql.execute(studies.delete().filter_by(id=study.id))

@@ -1,0 +1,61 @@
+"""Deleting frames from the object store, which has no transactions.
+
+A frame is first marked, in the transaction that drops its records. It stays marked until its object is gone.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+import sqlalchemy as sa
+
+from endorank.batches import batched
+from endorank.store.database import Database, Lock
+from endorank.store.frames import FrameStore
+from endorank.store.schema import arriving_frames, erasures, importing_frames, pool, study_frames
+
+FRAMES_PER_TRANSACTION = 50
+_HOLDERS = (pool, study_frames, arriving_frames, importing_frames)
+
+
+def mark(
+    sql: sa.Connection, keys: sa.Select[Any], request: str | None = None, *, pooled: bool = False
+) -> None:
+    """Mark the frames that a query selects. `request` names what was asked to be deleted."""
+    selected = keys.distinct().subquery()
+    earlier = erasures.update().where(erasures.c.key.in_(sa.select(selected.c.key)))
+    if request:
+        sql.execute(earlier.values(request=request, was_pooled=erasures.c.was_pooled | sa.literal(pooled)))
+    new = sa.select(selected.c.key, sa.literal(pooled), sa.literal(request, sa.Text)).where(
+        selected.c.key.is_not(None), ~sa.exists().where(erasures.c.key == selected.c.key)
+    )
+    sql.execute(erasures.insert().from_select(["key", "was_pooled", "request"], new))
+
+
+def mark_keys(sql: sa.Connection, keys: Collection[str]) -> None:
+    """Mark frames that were stored for records that never came."""
+    for run in batched(set(keys), 1000):
+        marked = set(sql.scalars(sa.select(erasures.c.key).where(erasures.c.key.in_(run))))
+        if new := set(run) - marked:
+            sql.execute(erasures.insert(), [{"key": key, "was_pooled": False} for key in new])
+
+
+def count_unused(sql: sa.Connection, request: str) -> int:
+    """How many of a request's frames will go."""
+    return sql.scalar(sa.select(sa.func.count()).where(erasures.c.request == request, _is_unused())) or 0
+
+
+def dispose(database: Database, frames: FrameStore, keys: Collection[str]) -> None:
+    """Delete those of the marked frames that no record refers to, and unmark them all."""
+    for run in batched(keys, FRAMES_PER_TRANSACTION):
+        these = erasures.c.key.in_(run)
+        with database.write(Lock.FRAMES) as sql:
+            sql.execute(
+                sa.select(erasures.c.key).where(these).with_for_update()
+            )  # after any who mark them anew
+            for key in sql.scalars(sa.select(erasures.c.key).where(these, _is_unused())).all():
+                frames.delete(key)
+            sql.execute(erasures.delete().where(these))
+
+
+def _is_unused() -> sa.ColumnElement[bool]:
+    return sa.and_(*(~sa.exists().where(table.c.key == erasures.c.key) for table in _HOLDERS))

@@ -1,0 +1,98 @@
+"""Taking in a study's captures: clean, score and store."""
+
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from endorank.errors import Damaged, InvalidInput, NotFound
+from endorank.frames.cleaning import Frame, clean
+from endorank.store.room import check_room
+from endorank.studies.curve import with_grades
+from endorank.studies.rows import Cleaned, cleaned, scored
+from endorank.studies.study import Capture, FrameResult, Started, Study
+from endorank.studies.writing import StudyWriter, new_rows
+from endorank.telemetry import measure
+
+if TYPE_CHECKING:
+    from endorank.studies.studies import Studies
+
+
+class Intake:
+    """One visit to a study, new or resumed. `add` may run in several threads at once."""
+
+    def __init__(self, studies: "Studies", started: Started) -> None:
+        self.started = started
+        self._studies = studies
+        self._writer = StudyWriter(studies.database, studies.frames, started.study_number)
+        self._card = studies.models.card(started.model_id)
+        self._scoring_threads = ThreadPoolExecutor(2)
+
+    def add(self, captures: list[Capture]) -> list[FrameResult]:
+        """Clean, score and store. A result is returned only when its frame and its row are durable."""
+        began = time.monotonic()
+        check_room(self._studies.settings)
+        batch = [cleaned(capture, self._clean, self._card.network.side) for capture in captures]
+        if self.started.next_index > 0 or self.started.complete:
+            batch = self._with_stored_rows(captures, batch)
+        rows = self._score_and_store(batch)
+        outcomes = Counter(_outcome(one.row) for one in batch if one.row.score is None)
+        for outcome, count in outcomes.items():
+            measure("frames", count, outcome=outcome, model=self.started.model_id)
+        measure("frame_seconds", time.monotonic() - began)
+        return with_grades(rows, self._card.calibration)
+
+    def finish(self, frame_count: int) -> Study:
+        self._writer.complete(frame_count)
+        return self._studies.summarise(self.started.study_number)
+
+    def _with_stored_rows(self, captures: list[Capture], batch: list[Cleaned]) -> list[Cleaned]:
+        """The batch, in which frames that were sent before have their stored rows, and need no scoring.
+
+        Raises, before anything is stored, if these are the frames of another examination.
+        """
+        stored = self._writer.rows_at([capture.index for capture in captures])
+        batch = [
+            self._as_first_cleaned(capture, one, stored.get(capture.index))
+            for capture, one in zip(captures, batch, strict=True)
+        ]
+        new = new_rows([one.row for one in batch], stored, self.started.complete)
+        return [one if one.row.index in new else Cleaned(stored[one.row.index], one.frame) for one in batch]
+
+    def _as_first_cleaned(self, capture: Capture, one: Cleaned, stored: FrameResult | None) -> Cleaned:
+        """The cleaned capture, under the stored row's key if that is what release 0.1.0 made of it."""
+        if stored and stored.key and stored.key != one.row.key:
+            with suppress(InvalidInput, NotFound, Damaged):
+                if self._clean(capture).key == stored.key:
+                    return Cleaned(replace(one.row, key=stored.key))
+        return one
+
+    def _score_and_store(self, batch: list[Cleaned]) -> list[FrameResult]:
+        """Frames are stored while the model runs. Those that were sent before are stored again only if damaged."""
+        score = partial(self._studies.scoring, self.started.model_id, live=True)
+        scoring = self._scoring_threads.submit(scored, batch, score)
+        frames = {one.frame.key: one.frame for one in batch if one.frame}
+        try:
+            if frames:
+                self._writer.expect(list(frames))
+                self._studies.frames.put_all(frames.values())
+            return self._writer.add(scoring.result())
+        except NotFound:  # the study was deleted under the stream
+            self._writer.abandon(list(frames))
+            raise
+        finally:
+            wait([scoring])
+
+    def _clean(self, capture: Capture) -> Frame:
+        data = capture.image if capture.key is None else self._studies.frames.image(capture.key)
+        plain = self._card.preprocessing.plain_images
+        return clean(data or b"", plain=plain, masks=self._studies.settings.masks)
+
+
+def _outcome(row: FrameResult) -> str:
+    if row.error:
+        return "rejected"
+    return str(row.flaw or "assessable")

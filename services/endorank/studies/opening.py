@@ -1,0 +1,99 @@
+"""Which study a start message means: a new one, or one that its sender may go on with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from endorank.access.audit import record
+from endorank.errors import Conflict, NotFound
+from endorank.frames.masks import Mask
+from endorank.store.database import Database, Lock
+from endorank.store.digests import Digests
+from endorank.store.schema import erased_streams, now, studies, study_frames
+from endorank.studies.records import StudyRow, look_up_study
+from endorank.studies.study import Start, Started
+from endorank.values import canonical_id
+
+
+@dataclass(frozen=True)
+class Opener:
+    database: Database
+    digests: Digests
+    served_model: Callable[[], str]
+    masks: tuple[Mask, ...]
+
+    def open(self, start: Start, sender: str, *, whole_start: bool = False) -> Started:
+        """Find or make the study, and say what it holds so far. A new study is bound to the served model.
+
+        A start that resumes may leave out the patient and the day, unless it is said to be a `whole_start`.
+        """
+        with self.database.read() as sql:
+            known = look_up_study(sql, start.study_id)
+        if known is None and start.resumes is None:
+            self._create(start, sender)
+        with self.database.write() as sql:
+            study = look_up_study(sql, start.study_id)
+            if study is None or start.resumes not in (None, study.id):
+                raise NotFound("the study was deleted")
+            _check_is_theirs(study, start, sender, whole_start)
+            self._check_masks(sql, study)
+            record(sql, sender, "sent study", study=study.id)
+        return self._started(study)
+
+    def _create(self, start: Start, sender: str) -> None:
+        self._check_was_not_erased(start.study_id)
+        new = studies.insert().values(
+            study_id=canonical_id(start.study_id),
+            patient_id=start.patient_id,
+            day=start.day,
+            model_id=self.served_model(),
+            sender=sender,
+            masks=self._masks_as_stored(),
+        )
+        with self.database.write(Lock.NEW_STUDIES) as sql:
+            if look_up_study(sql, start.study_id) is None:
+                sql.execute(new)
+
+    def _check_was_not_erased(self, study_id: str) -> None:
+        """A sender that reconnects must not bring a deleted patient back."""
+        with self.database.read() as sql:
+            erased = set(
+                sql.scalars(sa.select(erased_streams.c.digest).where(erased_streams.c.until > now()))
+            )
+        if erased and self.digests.study(study_id) in erased:
+            raise NotFound("the study was deleted, with its patient")
+
+    def _check_masks(self, sql: sa.Connection, study: StudyRow) -> None:
+        """Release 0.1.0 did not store the masks, so a change goes unnoticed in its studies."""
+        if study.complete or study.masks in (None, self._masks_as_stored()):
+            return
+        if study.frames_received:
+            raise Conflict(
+                "a study with this id exists, and the service's masks have changed since it began; "
+                "delete it and send it again"
+            )
+        sql.execute(studies.update().filter_by(id=study.id).values(masks=self._masks_as_stored()))
+
+    def _masks_as_stored(self) -> list[list[float]]:
+        return sorted([mask.left, mask.top, mask.right, mask.bottom] for mask in set(self.masks))
+
+    def _started(self, study: StudyRow) -> Started:
+        with self.database.read() as sql:
+            held = set(sql.scalars(sa.select(study_frames.c.index).filter_by(study=study.id)))
+        next_index = max(held, default=-1) + 1
+        return Started(
+            model_id=study.model_id,
+            next_index=next_index,
+            missing_indices=[index for index in range(next_index) if index not in held],
+            complete=study.complete,
+            study_number=study.id,
+        )
+
+
+def _check_is_theirs(study: StudyRow, start: Start, sender: str, whole_start: bool) -> None:
+    if study.sender != sender:
+        raise Conflict("a study with this id exists, from another sender; use a new id")
+    for given, stored in [(start.patient_id, study.patient_id), (start.day, study.day)]:
+        if given != stored and (given is not None or whole_start):
+            raise Conflict("a study with this id exists, with another patient id or day; use a new id")

@@ -1,0 +1,126 @@
+"""Adding rows to a stored study, and ending it. A study is known here by its number, which is never reused."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from endorank.access.audit import record
+from endorank.errors import Conflict, InvalidInput, NotReady, Unavailable
+from endorank.store import disposal
+from endorank.store.database import Database, Lock
+from endorank.store.frames import FrameStore
+from endorank.store.schema import arriving_frames, studies, study_frames
+from endorank.studies.clock import check_times
+from endorank.studies.records import numbered_study, read_rows
+from endorank.studies.study import FrameResult
+
+_STORED_FIELDS = [column.name for column in study_frames.c if column.name != "study"]
+
+
+class StudyWriter:
+    def __init__(self, database: Database, frames: FrameStore, number: int) -> None:
+        self._database = database
+        self._frames = frames
+        self._number = number
+
+    def rows_at(self, indices: Iterable[int]) -> dict[int, FrameResult]:
+        with self._database.read() as sql:
+            return self._rows_at(sql, indices)
+
+    def expect(self, keys: list[str]) -> None:
+        """Claim frames before they are stored, so that they belong to the study even if their rows never come."""
+        with self._database.write(Lock.FRAMES, shared=True) as sql:
+            numbered_study(sql, self._number, lock=True)
+            sql.execute(arriving_frames.insert(), [{"study": self._number, "key": key} for key in keys])
+
+    def abandon(self, keys: list[str]) -> None:
+        """Delete frames that were stored after their study was deleted."""
+        with self._database.write(Lock.LABELLING) as sql:
+            disposal.mark_keys(sql, keys)
+        with suppress(Unavailable):  # they stay marked, and go later
+            disposal.dispose(self._database, self._frames, keys)
+
+    def add(self, rows: list[FrameResult]) -> list[FrameResult]:
+        """Store rows durably, all or none. Returns them as stored, which for a resent frame is the first."""
+        with self._database.write() as sql:
+            study = numbered_study(sql, self._number, lock=True)
+            stored = self._rows_at(sql, [row.index for row in rows])
+            new = new_rows(rows, stored, study.complete)
+            if new:
+                sql.execute(study_frames.delete().where(self._is_mine(), study_frames.c.index.in_(new)))
+                sql.execute(study_frames.insert(), [self._as_stored(row) for row in new.values()])
+                received = study.frames_received + len(new.keys() - stored.keys())
+                sql.execute(studies.update().filter_by(id=self._number).values(frames_received=received))
+            arrived = arriving_frames.c.key.in_([row.key for row in rows if row.key])
+            sql.execute(arriving_frames.delete().filter_by(study=self._number).where(arrived))
+        return [new.get(row.index) or stored[row.index] for row in rows]
+
+    def complete(self, count: int) -> None:
+        """Close the study, if it has exactly `count` frames. Only the last, short step holds a lock."""
+        columns = study_frames.c.index, study_frames.c.time_seconds, study_frames.c.error
+        with self._database.read() as sql:
+            study = numbered_study(sql, self._number)
+            rows = sql.execute(
+                sa.select(*columns).where(self._is_mine()).order_by(study_frames.c.index)
+            ).all()
+        _check_count([index for index, _, _ in rows], count)
+        if study.complete:
+            return
+        if all(row.error for row in rows):
+            self._discard()
+            cause = f"none of its frames can be read ({rows[0].error})" if rows else "it has no frames"
+            raise InvalidInput(f"the study is not kept, since {cause}")
+        check_times([row.time_seconds for row in rows])
+        with self._database.write() as sql:
+            if numbered_study(sql, self._number, lock=True).frames_received != count:
+                raise InvalidInput(f"the end message counts {count} frames, but another call has sent more")
+            sql.execute(studies.update().filter_by(id=self._number).values(complete=True))
+
+    def _discard(self) -> None:
+        """Free the id of a study that has nothing, unless another call has just given it something."""
+        with self._database.write(Lock.LABELLING) as sql:
+            study = numbered_study(sql, self._number, lock=True)
+            if not sql.scalar(sa.select(sa.exists().where(self._is_mine(), study_frames.c.error.is_(None)))):
+                disposal.mark(sql, sa.select(arriving_frames.c.key).filter_by(study=study.id))
+                sql.execute(studies.delete().filter_by(id=study.id))
+                record(sql, study.sender, "deleted study", study=study.id)
+
+    def _rows_at(self, sql: sa.Connection, indices: Iterable[int]) -> dict[int, FrameResult]:
+        return {row.index: row for row in read_rows(sql, self._number, indices)}
+
+    def _is_mine(self) -> sa.ColumnElement[bool]:
+        return study_frames.c.study == self._number
+
+    def _as_stored(self, row: FrameResult) -> dict[str, object]:
+        return {name: getattr(row, name) for name in _STORED_FIELDS} | {"study": self._number}
+
+
+def new_rows(
+    rows: Iterable[FrameResult], stored: Mapping[int, FrameResult], complete: bool
+) -> dict[int, FrameResult]:
+    """The rows that have to be written, by index: those at a free one, and good pictures for rejected ones.
+
+    The others must repeat what is stored, or they are of another examination.
+    """
+    new: dict[int, FrameResult] = {}
+    for row in rows:
+        earlier = new.get(row.index) or stored.get(row.index)
+        if earlier is None and complete:
+            raise Conflict("a study with this id exists, and is complete; use a new id")
+        if earlier is None or (earlier.error and not row.error and not complete):
+            new[row.index] = row
+        elif (earlier.key, earlier.time_seconds, earlier.segment) != (row.key, row.time_seconds, row.segment):
+            raise Conflict(
+                f"a study with this id exists, with another image, time or segment at index {row.index}; use a new id"
+            )
+    return new
+
+
+def _check_count(indices: list[int], count: int) -> None:
+    """`indices` are those that are stored, in order."""
+    if indices and indices[-1] >= count:
+        raise InvalidInput(f"the end message counts {count} frames, but index {indices[-1]} was sent")
+    if len(indices) < count:
+        first = next((at for at, index in enumerate(indices) if index != at), len(indices))
+        raise NotReady(f"{count - len(indices)} of {count} frames are missing, the first at index {first}")

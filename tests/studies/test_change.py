@@ -1,0 +1,43 @@
+"""Before and after."""
+
+import pytest
+
+from endorank.client import Capture
+from support.pictures import picture
+
+
+def stills(*severities):
+    return [Capture(index=at, image=picture(at, severity)) for at, severity in enumerate(severities)]
+
+
+def video(*severities):
+    return [capture.changed(time_seconds=capture.index / 5) for capture in stills(*severities)]
+
+
+def test_days_decide_which_study_came_first(service):
+    service.admin.stream_study("early", stills(0), patient_id="p", day=0)
+    service.admin.stream_study("late", stills(3), patient_id="p", day=90)
+    change = service.admin.compare("late", "early")
+    assert (change.before.info.day, change.after.info.day, change.worst_score_change > 0) == (0, 90, True)
+    assert change == service.admin.compare("early", "late")
+    said = service.run("studies", "compare", "late", "early").stdout
+    assert "Worse: the worst score went from" in said and "From day 0 to day 90" in said
+
+
+def test_without_days_the_order_is_as_given_and_says_so(service):
+    service.admin.stream_study("a", stills(3))
+    service.admin.stream_study("b", stills(0))
+    said = service.run("studies", "compare", "a", "b").stdout
+    assert "Better: " in said and "in the order given" in said
+    assert service.admin.compare("a", "a").direction == "unclear"
+
+
+def test_the_same_frames_as_stills_and_as_video_show_no_change(service):
+    severities = [0, 0, 1, 3, 0, 1, 0, 0]
+    service.admin.stream_study("stills", stills(*severities))
+    service.admin.stream_study("video", video(*severities))
+    service.admin.stream_study("healed", video(*[0] * 8))
+    same = service.admin.compare("stills", "video")
+    assert same.worst_score_change == pytest.approx(0, abs=0.02)
+    assert (same.direction, same.alike) == ("unclear", False)
+    assert service.admin.compare("stills", "healed").direction == "better"
