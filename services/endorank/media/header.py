@@ -11,6 +11,7 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.valuerep import DT
 
 from endorank.errors import InvalidInput
+from endorank.media.anatomy import why_not_colon
 from endorank.values import Value
 
 MANUFACTURER = "endorank"  # of our own results
@@ -130,7 +131,7 @@ def header_of(tags: Dataset) -> Header:
                 model=text("ManufacturerModelName"),
                 station=text("StationName"),
             ),
-            skipped=OUR_RESULT if text("Manufacturer") == MANUFACTURER else skipped,
+            skipped=OUR_RESULT if text("Manufacturer") == MANUFACTURER else skipped or why_not_colon(tags),
         )
 
 

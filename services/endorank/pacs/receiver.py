@@ -9,6 +9,7 @@ from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from endorank.errors import InvalidInput, Unavailable
+from endorank.media.anatomy import OTHER_ORGAN, UNCLEAR_ORGAN
 from endorank.media.dicom import READABLE_SYNTAXES
 from endorank.media.header import OTHER_CLASS, OUR_RESULT, PICTURE_CLASSES, header_of, read_tags
 from endorank.pacs.ledger import Ledger
@@ -76,7 +77,8 @@ class Receiver:
         path = incoming.settle()
         with path.open("rb") as file:
             header = header_of(read_tags(file))
-        if header.skipped:
+        # Images of another organ are spooled, so that their study's result can count them.
+        if header.skipped and header.skipped not in (OTHER_ORGAN, UNCLEAR_ORGAN):
             return self._ledger.skip(uid, header.skipped)
         # Even if its pixels cannot be read: the study must then fail, and not be scored without it.
         return self._ledger.arrive(
