@@ -1,122 +1,73 @@
-"""Whether a video's header names its colour matrix. OpenCV obeys the name, but does not report it."""
+"""Put right the colours of HD video that names no colour matrix.
 
+HD equipment uses BT.709, but the decoder assumes BT.601. It obeys a named matrix without reporting it.
+"""
+
+import io
 import re
+from typing import BinaryIO, NamedTuple
 
+import cv2
 import numpy as np
 
-_UNSPECIFIED = 2
+from endorank.frames.decoding import Pixels
+from endorank.media.probing import probe
+
+MAX_SD_LINES = 576
+
+# By OpenCV's four-letter codes. A codec in none of these groups fixes its matrix, as Motion JPEG does, or
+# names it where we cannot see.
+_MPEG_CODECS = {"h264", "hevc", "mpg2", "FMP4"}  # MediaInfo reads the matrix in their streams
+_RAW_VIDEO = "\0\0\0\0"
+_CODECS_WITHOUT_MATRIX = {
+    *("mpg1", "MPG4", "MP42", "MP43", "wmv1", "wmv2", "wmv3", "flv1"),
+    *("dvsd", "cfhd", "ffv1", "HFYU", "FFVH", "v210", _RAW_VIDEO),
+}
+_FRAME_WITHOUT_MATRIX = {
+    "VP90": rb"[\x80-\x8f]\x49\x83\x42[\x00-\x1f]",  # a key frame of profile 0, whose color_space is unknown
+    "apch": rb"icpf.{16}[\x00\x02]",  # a ProRes frame, whose matrix_coefficients are unspecified
+}
+_DEAF_TO_CONTAINER = {"hevc", "VP90", "apch"}  # their decoders heed only the stream
+
+_YCBCR_PIXEL_FORMATS = ("I420", "Y41B", "Y42B", "444P", "NV12", "NV21", "YUY2", "UYVY", "Y3")
 
 
-def _to_rgb(red: float, blue: float) -> np.ndarray:
-    """From Y, Cb and Cr, given the weights of red and blue in Y."""
-    luma = np.array([red, 1 - red - blue, blue])
-    return np.linalg.inv([luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)])
+class Coding(NamedTuple):
+    codec: str
+    pixel_format: str
+    stream_head: bytes  # the codec's own header and the first frame, outside any container
 
 
-REREAD_AS_BT709 = _to_rgb(0.2126, 0.0722) @ np.linalg.inv(_to_rgb(0.299, 0.114))
-
-
-def names_matrix(codec: str, header: bytes) -> bool:
-    """`header` is the start of the bare stream. Codecs other than these three fix their own matrix."""
-    if codec == "mpg2":
-        return bool(re.search(rb"\x00\x00\x01\xb5[\x21\x23\x25\x27\x29\x2b]..[^\x02]", header, re.DOTALL))
-    if codec not in ("h264", "hevc"):
-        return True
-    start, skip_to_usability = (rb"[\x27\x47\x67]", _h264) if codec == "h264" else (rb"\x42\x01", _hevc)
-    found = re.search(rb"\x00\x00\x01" + start + rb"(.{1,4096})", header, re.DOTALL)
-    bits = _Bits(found[1].replace(b"\x00\x00\x03", b"\x00\x00") if found else b"")
-    try:
-        skip_to_usability(bits)
-        if not bits.take():
-            return False
-        if bits.take() and bits.take(8) == 255:  # aspect ratio
-            bits.take(32)
-        if bits.take():  # overscan
-            bits.take()
-        return bool(bits.take() and bits.take(5) & 1 and bits.take(24) & 255 != _UNSPECIFIED)
-    except EOFError:
+def needs_bt709(stream: BinaryIO, coding: Coding) -> bool:
+    """Whether the decoder reads this HD video as BT.601 for lack of a name that it heeds."""
+    if not coding.pixel_format.startswith(_YCBCR_PIXEL_FORMATS) or not _stream_leaves_matrix_open(coding):
         return False
+    container_matrix = probe(stream).matrix
+    if container_matrix is None:
+        return True
+    return container_matrix == "BT.709" and coding.codec in _DEAF_TO_CONTAINER
 
 
-class _Bits:
-    def __init__(self, data: bytes) -> None:
-        self._value, self._left = int.from_bytes(data), 8 * len(data)
-
-    def take(self, count: int = 1) -> int:
-        self._left -= count
-        if self._left < 0:
-            raise EOFError
-        return (self._value >> self._left) & ((1 << count) - 1)
-
-    def number(self) -> int:
-        """Exp-Golomb."""
-        zeros = 0
-        while not self.take():
-            zeros += 1
-        return (1 << zeros) - 1 + self.take(zeros)
-
-    def skip_numbers(self, count: int) -> None:
-        for _ in range(count):
-            self.number()
+def reread_as_bt709(pixels: Pixels) -> Pixels:
+    """Takes pixels that were decoded as BT.601."""
+    return np.asarray(cv2.transform(pixels, _BT601_TO_BT709))
 
 
-def _h264(bits: _Bits) -> None:
-    """The sequence parameter set up to its usability information: H.264, 7.3.2.1.1."""
-    profile = bits.take(24) >> 16
-    bits.number()
-    if profile not in (66, 77, 88):
-        if full_chroma := bits.number() == 3:
-            bits.take()
-        bits.skip_numbers(2)
-        for matrix in range((12 if full_chroma else 8) if bits.take(2) & 1 else 0):
-            scale = 8
-            for _ in range((16 if matrix < 6 else 64) if bits.take() else 0):
-                step = bits.number()
-                if not (scale := (scale + ((step + 1) // 2 if step % 2 else -step // 2)) % 256):
-                    break
-    bits.number()
-    if (order_type := bits.number()) == 0:
-        bits.number()
-    elif order_type == 1:
-        bits.take()
-        bits.skip_numbers(2)
-        bits.skip_numbers(bits.number())
-    bits.number()
-    bits.take()
-    bits.skip_numbers(2)  # size
-    bits.take(1 if bits.take() else 2)  # interlacing
-    bits.skip_numbers(4 * bits.take())  # cropping
+def _stream_leaves_matrix_open(coding: Coding) -> bool:
+    if coding.codec in _MPEG_CODECS:
+        # Apart from its container, since MediaInfo does not look into the stream of an AVI or a WMV.
+        return probe(io.BytesIO(coding.stream_head)).matrix is None
+    if pattern := _FRAME_WITHOUT_MATRIX.get(coding.codec):
+        return bool(re.search(pattern, coding.stream_head, re.DOTALL))
+    return coding.codec in _CODECS_WITHOUT_MATRIX
 
 
-def _hevc(bits: _Bits) -> None:
-    """The sequence parameter set up to its usability information: H.265, 7.3.2.2.1."""
-    layers = bits.take(8) >> 1 & 7
-    bits.take(96)  # profile and level
-    present = [bits.take(2) for _ in range(8 if layers else 0)][:layers]
-    bits.take(sum(88 * (flags >> 1) + 8 * (flags & 1) for flags in present))
-    bits.number()
-    bits.take(bits.number() == 3)
-    bits.skip_numbers(2)  # size
-    bits.skip_numbers(4 * bits.take() + 2)  # cropping, depth
-    order_bits = bits.number() + 4
-    bits.skip_numbers(3 * (1 + layers * bits.take()) + 6)
-    if bits.take() and bits.take():  # scaling lists
-        for size in [0] * 6 + [1] * 6 + [2] * 6 + [3] * 2:
-            bits.skip_numbers((16, 64, 65, 65)[size] if bits.take() else 1)
-    if bits.take(3) & 1:  # PCM
-        bits.take(8)
-        bits.skip_numbers(2)
-        bits.take()
-    pictures = 0
-    for index in range(bits.number()):  # short-term reference sets
-        if index and bits.take():
-            bits.take()
-            bits.number()
-            pictures = sum(bits.take() or bits.take() for _ in range(pictures + 1))
-        else:
-            for _ in range(pictures := bits.number() + bits.number()):
-                bits.number()
-                bits.take()
-    if bits.take():  # long-term references
-        bits.take(bits.number() * (order_bits + 1))
-    bits.take(2)
+def _ycbcr_to_rgb(red_weight: float, blue_weight: float) -> np.ndarray:
+    """A 3 x 3 matrix, from the weights of red and blue in luma: ITU-R BT.709, section 3."""
+    luma = np.array([red_weight, 1 - red_weight - blue_weight, blue_weight])
+    blue_difference = ([0, 0, 1] - luma) / (2 - 2 * blue_weight)
+    red_difference = ([1, 0, 0] - luma) / (2 - 2 * red_weight)
+    return np.linalg.inv([luma, blue_difference, red_difference])
+
+
+_BT601_TO_BT709 = _ycbcr_to_rgb(0.2126, 0.0722) @ np.linalg.inv(_ycbcr_to_rgb(0.299, 0.114))

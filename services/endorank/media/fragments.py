@@ -1,56 +1,54 @@
-"""Compressed DICOM pixel data is a series of fragments."""
+"""Compressed DICOM pixel data is a series of fragments: DICOM PS3.5, A.4."""
 
 import io
 import struct
-from bisect import bisect_right
-from itertools import accumulate
-from typing import Any, BinaryIO
+from itertools import pairwise
+from typing import BinaryIO, NamedTuple
 
 from endorank.errors import InvalidInput
+from endorank.media.streams import joined, read_at
 
-_ITEM, _END = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
+_ITEM_HEAD = struct.Struct("<4sI")  # tag, length
+_ITEM_TAG = b"\xfe\xff\x00\xe0"
+_CLOSING_TAG = b"\xfe\xff\xdd\xe0"
+# Of JPEG and JPEG-LS, of a JPEG 2000 codestream, and of a JP2 file.
+_IMAGE_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP")
+_IMAGE_END = b"\xff\xd9"
+_MARKER_BYTES = 10  # holds any start, or an end and its padding
 
 
-def find_fragments(file: BinaryIO) -> list[tuple[int, int]]:
-    """The start and length of each, from the file's position to the closing mark."""
-    found: list[tuple[int, int]] = []
-    while len(head := file.read(8)) == 8:
-        tag, length = struct.unpack("<4sI", head)
-        if tag == _END:
-            return found[1:]  # the first item is a table of offsets
-        if tag != _ITEM:
+class Fragment(NamedTuple):
+    start: int
+    length: int
+
+
+def find_fragments(file: BinaryIO) -> list[Fragment]:
+    """From the file's position to the closing tag."""
+    items: list[Fragment] = []
+    while len(head := file.read(_ITEM_HEAD.size)) == _ITEM_HEAD.size:
+        tag, length = _ITEM_HEAD.unpack(head)
+        if tag == _CLOSING_TAG:
+            return items[1:]  # the first item is a table of offsets
+        if tag != _ITEM_TAG:
             raise InvalidInput("the DICOM file's pixel data is damaged")
-        found.append((file.tell(), length))
+        items.append(Fragment(file.tell(), length))
         file.seek(length, io.SEEK_CUR)
     raise InvalidInput("the DICOM file is truncated")
 
 
-def joined_fragments(file: BinaryIO) -> BinaryIO:
-    """As one stream, with no copy in memory or on disk."""
-    return io.BufferedReader(_Joined(file, find_fragments(file)))
+def count_jpeg_images(file: BinaryIO, fragments: list[Fragment]) -> int:
+    """Of any JPEG family. An image starts a fragment, and may run on through more."""
+    count = 1
+    for previous, fragment in pairwise(fragments):
+        tail = read_at(file, previous.start + previous.length - _MARKER_BYTES, _MARKER_BYTES)
+        head = read_at(file, fragment.start, _MARKER_BYTES)
+        if _IMAGE_END in tail and head.startswith(_IMAGE_STARTS):
+            count += 1
+    return count
 
 
-class _Joined(io.RawIOBase):
-    def __init__(self, file: BinaryIO, fragments: list[tuple[int, int]]) -> None:
-        self._file, self._fragments, self._position = file, fragments, 0
-        self._starts = [0, *accumulate(length for _, length in fragments)]
+def joined_fragments(file: BinaryIO, fragments: list[Fragment]) -> BinaryIO:
+    def read_fragment(index: int, start: int, count: int) -> bytes:
+        return read_at(file, fragments[index].start + start, count)
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max((0, self._position, self._starts[-1])[whence] + offset, 0)
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        index = bisect_right(self._starts, self._position) - 1
-        if index == len(self._fragments):
-            return 0
-        self._file.seek(self._fragments[index][0] + self._position - self._starts[index])
-        data = self._file.read(min(len(buffer), self._starts[index + 1] - self._position))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+    return joined([fragment.length for fragment in fragments], read_fragment)

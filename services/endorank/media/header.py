@@ -29,6 +29,9 @@ PICTURE_CLASSES = {
 }
 _MODALITIES = {"ES", "XC", "OT", "SC", ""}
 _PAPERWORK = {"SD", "DRW"}  # conversion types: scanned document, drawing
+_DAY_DIGITS = len("YYYYMMDD")
+_MINUTE_DIGITS = len("YYYYMMDDhhmm")
+_ANY_DAY = "19000101"  # times with no date still give an order
 
 warnings.filterwarnings("ignore", module="pydicom")  # they quote the values at fault, names among them
 
@@ -62,8 +65,11 @@ class Header(Value):
 
 
 def is_dicom(head: bytes) -> bool:
-    """Old equipment leaves out the preamble."""
-    return head[128:132] == b"DICM" or bool(re.match(rb"[\x02\x08]\x00[\x00-\x16]\x00", head))
+    """Old equipment leaves out the preamble, and begins with an early tag of group 2 or 8."""
+    has_preamble = head[128:132] == b"DICM"
+    little_endian_tag = re.match(rb"[\x02\x08]\x00[\x00-\x16]\x00", head)
+    big_endian_tag_and_vr = re.match(rb"\x00\x08\x00[\x00-\x16][A-Z]{2}", head)
+    return bool(has_preamble or little_endian_tag or big_endian_tag_and_vr)
 
 
 @contextmanager
@@ -77,76 +83,100 @@ def damage_explained() -> Iterator[None]:
 
 
 def read_tags(file: BinaryIO) -> Dataset:
-    """Leaves the file at its pixel data."""
+    """All that comes before the pixel data, where the file is left."""
     with damage_explained():
         tags = dcmread(file, defer_size="1 MB", stop_before_pixels=True, force=True)
         if "TransferSyntaxUID" not in tags.file_meta:
-            implicit = tags.original_encoding[0]
-            tags.file_meta.TransferSyntaxUID = (
-                uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-            )
+            tags.file_meta.TransferSyntaxUID = _syntax_found_in(tags)
         return tags
 
 
 def header_of(tags: Dataset) -> Header:
-    def text(keyword: str) -> str:
-        return str(tags.get(keyword) or "").strip()
-
-    def time(kind: str) -> datetime | None:
-        day = text(f"{kind}Date") or text("StudyDate") or "19000101"
-        return _moment(day.replace(".", "") + text(f"{kind}Time"), digits=12)
-
-    def number(keyword: str) -> int | None:
-        with suppress(ValueError, TypeError, OverflowError):
-            return int(tags.get(keyword))
-        return None
-
     with damage_explained():
-        announced = str(tags.file_meta.get("MediaStorageSOPClassUID", ""))
-        sop_class = text("SOPClassUID") or announced
-        skipped = _why_skipped(uid.UID(sop_class), text("Modality"), text("ConversionType"))
-        identified = text("SOPInstanceUID") and text("StudyInstanceUID") and text("SeriesInstanceUID")
-        # Some classes have no study. But a class or modality that was cut short must not pass for another.
-        studyless = skipped == OTHER_CLASS and sop_class == announced and len(tags) > 2
-        if not re.fullmatch(r"[\d.]+", sop_class) or not (identified or studyless):
-            raise InvalidInput(
-                "the DICOM file is truncated, or lacks its class, study, series or instance UID"
-            )
-        day = _moment(text("StudyDate").replace(".", ""), digits=8)
+        sop_class = _text(tags, "SOPClassUID") or _announced_class(tags)
+        _check_identified(tags, sop_class)
+        study_day = _moment(_date(tags, "StudyDate"), _DAY_DIGITS)
+        acquired = _moment(_text(tags, "AcquisitionDateTime"), _MINUTE_DIGITS)
         return Header(
-            uid=text("SOPInstanceUID"),
+            uid=_text(tags, "SOPInstanceUID"),
             sop_class=sop_class,
-            series_uid=text("SeriesInstanceUID"),
-            study_uid=text("StudyInstanceUID"),
-            patient_id=text("PatientID"),
-            issuer=text("IssuerOfPatientID"),
-            accession=text("AccessionNumber"),
-            study_date=day.date() if day else None,
-            acquisition_time=_moment(text("AcquisitionDateTime"), digits=12) or time("Acquisition"),
-            content_time=time("Content"),
-            series_number=number("SeriesNumber"),
-            instance_number=number("InstanceNumber"),
+            series_uid=_text(tags, "SeriesInstanceUID"),
+            study_uid=_text(tags, "StudyInstanceUID"),
+            patient_id=_text(tags, "PatientID"),
+            issuer=_text(tags, "IssuerOfPatientID"),
+            accession=_text(tags, "AccessionNumber"),
+            study_date=study_day.date() if study_day else None,
+            acquisition_time=acquired or _time(tags, "AcquisitionDate", "AcquisitionTime"),
+            content_time=_time(tags, "ContentDate", "ContentTime"),
+            series_number=_integer(tags, "SeriesNumber"),
+            instance_number=_integer(tags, "InstanceNumber"),
             device=Device(
-                manufacturer=text("Manufacturer"),
-                model=text("ManufacturerModelName"),
-                station=text("StationName"),
+                manufacturer=_text(tags, "Manufacturer"),
+                model=_text(tags, "ManufacturerModelName"),
+                station=_text(tags, "StationName"),
             ),
-            skipped=OUR_RESULT if text("Manufacturer") == MANUFACTURER else skipped or why_not_colon(tags),
+            skipped=_why_skipped(tags, sop_class),
         )
 
 
-def _why_skipped(sop_class: uid.UID, modality: str, conversion: str) -> str | None:
+def _syntax_found_in(tags: Dataset) -> uid.UID:
+    is_implicit, is_little_endian = tags.original_encoding
+    if is_implicit:
+        return uid.ImplicitVRLittleEndian
+    return uid.ExplicitVRLittleEndian if is_little_endian else uid.ExplicitVRBigEndian
+
+
+def _announced_class(tags: Dataset) -> str:
+    return str(tags.file_meta.get("MediaStorageSOPClassUID", ""))
+
+
+def _check_identified(tags: Dataset, sop_class: str) -> None:
+    has_class = re.fullmatch(r"[\d.]+", sop_class)
+    has_uids = all(_text(tags, name) for name in ("SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID"))
+    # Some classes have no study. But a class that was cut short must not pass for one of those.
+    class_is_whole = sop_class == _announced_class(tags) and len(tags) > 2
+    needs_no_uids = class_is_whole and sop_class not in PICTURE_CLASSES
+    if not has_class or not (has_uids or needs_no_uids):
+        raise InvalidInput("the DICOM file is truncated, or lacks its class, study, series or instance UID")
+
+
+def _why_skipped(tags: Dataset, sop_class: str) -> str | None:
+    modality = _text(tags, "Modality")
+    if _text(tags, "Manufacturer") == MANUFACTURER:
+        return OUR_RESULT
     if sop_class not in PICTURE_CLASSES:
         return OTHER_CLASS
-    if modality == "DOC" or conversion in _PAPERWORK:
+    if modality == "DOC" or _text(tags, "ConversionType") in _PAPERWORK:
         return "a document"
-    return None if modality in _MODALITIES else "of another modality"
+    if modality not in _MODALITIES:
+        return "of another modality"
+    return why_not_colon(tags)
 
 
-def _moment(text: str, digits: int) -> datetime | None:
-    """By the clock on the wall, since only some objects of a study name its zone."""
+def _text(tags: Dataset, keyword: str) -> str:
+    return str(tags.get(keyword) or "").strip()
+
+
+def _integer(tags: Dataset, keyword: str) -> int | None:
+    with suppress(ValueError, TypeError, OverflowError):
+        return int(tags.get(keyword))
+    return None
+
+
+def _date(tags: Dataset, keyword: str) -> str:
+    """As YYYYMMDD, also if it is written YYYY.MM.DD, as it once was."""
+    return _text(tags, keyword).replace(".", "")
+
+
+def _time(tags: Dataset, date_keyword: str, time_keyword: str) -> datetime | None:
+    day = _date(tags, date_keyword) or _date(tags, "StudyDate") or _ANY_DAY
+    return _moment(day + _text(tags, time_keyword), _MINUTE_DIGITS)
+
+
+def _moment(text: str, min_digits: int) -> datetime | None:
+    """By the clock on the wall, since only some objects of a study name its zone. None if it is too vague."""
     text = text.replace(":", "")
     with suppress(ValueError, OverflowError):
-        if re.match(rf"\d{{{digits}}}", text) and (moment := DT(text)):
+        if re.match(rf"\d{{{min_digits}}}", text) and (moment := DT(text)):
             return datetime.combine(moment.date(), moment.time())
     return None

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from endorank.frames.decoding import Pixels
 
+_ROUNDING_SECONDS = 0.001  # containers round times to the millisecond
+
 
 @dataclass(frozen=True, eq=False)
 class Picture:
@@ -17,9 +19,11 @@ class Sampler:
     """Takes the first frame of each period, so that no frame is repeated or moved."""
 
     def __init__(self, fps: float) -> None:
-        self._fps, self._period = fps, -1
+        self._fps = fps
+        self._last_period = -1
 
     def takes(self, seconds: float) -> bool:
-        # Containers round times to the millisecond.
-        before, self._period = self._period, math.floor((seconds + 0.001) * self._fps)
-        return self._period > before
+        period = math.floor((seconds + _ROUNDING_SECONDS) * self._fps)
+        is_new = period > self._last_period
+        self._last_period = period
+        return is_new

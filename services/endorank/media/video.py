@@ -1,5 +1,6 @@
 """A video's frames, read as a stream."""
 
+import io
 import math
 import os
 from collections.abc import Iterator
@@ -10,13 +11,17 @@ import numpy as np
 
 from endorank.errors import InvalidInput
 from endorank.frames.decoding import Pixels, check_size
-from endorank.media.colour import REREAD_AS_BT709, names_matrix
-from endorank.media.containers import container_names_matrix, ends_abruptly, whole_container
+from endorank.media.colour import MAX_SD_LINES, Coding, needs_bt709, reread_as_bt709
+from endorank.media.containers import ends_abruptly, whole_container
+from endorank.media.probing import probe
 from endorank.media.sampling import Picture, Sampler
 
-MAX_SD_LINES = 576
 MAX_JITTER_SECONDS = 0.5  # a clock that goes back further was reset
 COMBED = 1.15  # neighbouring lines differ this much more than lines of one field; in one exposure, less
+_DEFAULT_RATE = 25  # frames a second
+_MAX_CREDIBLE_FRAMES = 2**24
+_DECODER_THREADS = 4  # each holds frames of its own
+_PACKETS_TRIED_AFTER_THE_END = 1000
 
 # Failures are raised, so the decoder need not print them.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
@@ -27,79 +32,149 @@ def expected_video_count(stream: BinaryIO, fps: float) -> int | None:
     """Of the frames that are sampled, as far as the header tells."""
     whole_container(stream)
     capture = _open(stream)
-    count, rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
-    return math.ceil(count * min(fps / rate, 1)) if 0 < count < 2**24 and rate > 0 else None
+    count = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+    rate = capture.get(cv2.CAP_PROP_FPS)
+    if not (0 < count < _MAX_CREDIBLE_FRAMES and rate > 0):
+        return None
+    return math.ceil(count * min(fps / rate, 1))
 
 
 def video_pictures(
-    stream: BinaryIO, fps: float, frame_count: int = 0, frame_seconds: float | None = None
+    stream: BinaryIO, fps: float, frame_count: int | None = None, frame_seconds: float | None = None
 ) -> Iterator[Picture]:
     """`frame_count` and `frame_seconds` are what a DICOM header says of the stream."""
     container = whole_container(stream)
-    untagged, slack = _is_untagged(stream, container), min(2, frame_count // 20)  # for opening B-frames
-    # A container's count is an estimate, so it decides only where the ending is suspect.
-    if not frame_count and ends_abruptly(stream, container):
-        frame_count = int(_open(stream).get(cv2.CAP_PROP_FRAME_COUNT))
-    capture, sampler, number = _open(stream), Sampler(fps), 0
-    for number, seconds in enumerate(_times(capture, frame_seconds), start=1):
-        if sampler.takes(seconds):
-            decoded, bgr = capture.retrieve()
-            if not decoded:
-                raise InvalidInput(f"the video is damaged at frame {number}")
-            pixels = _one_exposure(np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)))
-            if untagged and min(pixels.shape[:2]) > MAX_SD_LINES:
-                pixels = np.asarray(cv2.transform(pixels, REREAD_AS_BT709))
-            yield Picture(pixels, number, round(seconds, 3))
+    misread = _is_misread_as_bt601(stream)
+    capture = _open(stream)
+    sampler = Sampler(fps)
+    number = 0
+    for number, seconds in enumerate(_grab_frames(capture, frame_seconds), start=1):
+        if not sampler.takes(seconds):
+            continue
+        decoded, bgr = capture.retrieve()
+        if not decoded:
+            raise InvalidInput(f"the video is damaged at frame {number}")
+        pixels = _one_exposure(np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)))
+        if misread:
+            pixels = reread_as_bt709(pixels)
+        yield Picture(pixels, number, round(seconds, 3))
+
     # The decoder reports a bad packet as it does the end, but then goes on.
-    if not number or any(capture.grab() for _ in range(1000)):
+    goes_on = any(capture.grab() for _ in range(_PACKETS_TRIED_AFTER_THE_END))
+    if number == 0 or goes_on:
         raise InvalidInput(f"the video is damaged at frame {number + 1}")
-    if number < frame_count - slack:
-        raise InvalidInput(f"the video is truncated: it has {number} of {frame_count} frames")
+    _check_complete(stream, container, number, frame_count)
 
 
-def _open(stream: Any, *options: int) -> cv2.VideoCapture:
+class _TolerantOfBadSeeks(io.BufferedIOBase):
+    """A damaged index sends the decoder to impossible positions, and OpenCV crashes if a seek raises."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+        # Not wrapped in a method, which Ctrl-C would interrupt with the same effect.
+        self.read = stream.read  # type: ignore[method-assign, assignment]
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        try:
+            return self._stream.seek(offset, whence)
+        except (OSError, OverflowError, ValueError):
+            return -1
+
+
+def _open(stream: BinaryIO, *options: int) -> cv2.VideoCapture:
     """From a stream, since FFmpeg would take some file names for addresses or patterns."""
     stream.seek(0)
-    # Each thread holds frames of its own.
-    capture = cv2.VideoCapture(stream, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 4, *options])
+    reader: Any = _TolerantOfBadSeeks(stream)
+    capture = cv2.VideoCapture(reader, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, _DECODER_THREADS, *options])
     if not capture.isOpened():
         raise InvalidInput("the video cannot be opened: it is truncated or damaged, or its codec is unknown")
-    check_size(int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)))
+    check_size(*_size(capture))
     return capture
 
 
-def _is_untagged(stream: BinaryIO, container: str) -> bool:
-    """The decoder then assumes BT.601, though HD equipment uses BT.709."""
-    packets = _open(stream, cv2.CAP_PROP_FORMAT, -1)
-    codec = (int(packets.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little").decode("latin-1")
-    first = packets.read()[1]
-    extra = packets.retrieve(flag=int(packets.get(cv2.CAP_PROP_CODEC_EXTRADATA_INDEX)))[1]
-    header = b"".join(part.tobytes() for part in (first, extra) if part is not None)
-    # The HEVC decoder heeds only its own header.
-    return not (
-        names_matrix(codec, header) or (codec != "hevc" and container_names_matrix(stream, container))
+def _size(capture: cv2.VideoCapture) -> tuple[int, int]:
+    return int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+
+
+def _check_complete(stream: BinaryIO, container: str, decoded: int, stated: int | None) -> None:
+    """Raises if too few frames were decoded. `stated` is a DICOM header's count."""
+    is_suspect = ends_abruptly(stream, container)
+    if stated is not None:
+        expected = stated
+        opening_b_frames = min(2, stated // 20)  # they refer to a frame before the start, and are dropped
+        miscounted = 0 if is_suspect else 1  # as when a count is derived from the duration
+        slack = max(opening_b_frames, miscounted)
+    elif is_suspect:  # a container's count is an estimate, so it decides only in doubt
+        expected = int(_open(stream).get(cv2.CAP_PROP_FRAME_COUNT))
+        slack = 0
+    else:
+        return
+    if decoded < expected - slack and container == "MP4":
+        expected = _less_hidden_frames(stream, expected)
+    if decoded < expected - slack:
+        raise InvalidInput(f"the video is truncated: it has {decoded} of {expected} frames")
+
+
+def _less_hidden_frames(stream: BinaryIO, count: int) -> int:
+    """A count of an MP4's frames may include those that its edit list hides."""
+    trim = probe(stream).trim
+    if trim is None:
+        return count
+    not_stored = max(count - trim.stored, 0)
+    return min(count, trim.shown) + not_stored
+
+
+def _is_misread_as_bt601(stream: BinaryIO) -> bool:
+    packets = _open(stream, cv2.CAP_PROP_FORMAT, -1)  # undecoded
+    if min(_size(packets)) <= MAX_SD_LINES:
+        return False
+    _, first_frame = packets.read()
+    _, codec_header = packets.retrieve(flag=int(packets.get(cv2.CAP_PROP_CODEC_EXTRADATA_INDEX)))
+    coding = Coding(
+        codec=_four_letters(packets, cv2.CAP_PROP_FOURCC),
+        pixel_format=_four_letters(packets, cv2.CAP_PROP_CODEC_PIXEL_FORMAT),
+        stream_head=b"".join(part.tobytes() for part in (codec_header, first_frame) if part is not None),
     )
+    return needs_bt709(stream, coding)
 
 
-def _times(capture: cv2.VideoCapture, frame_seconds: float | None) -> Iterator[float]:
-    """Advances the decoder. A frame whose time stamp is missing or goes back follows its neighbour."""
+def _four_letters(capture: cv2.VideoCapture, property_id: int) -> str:
+    code = int(capture.get(property_id)) % 2**32
+    return code.to_bytes(4, "little").decode("latin-1")
+
+
+def _grab_frames(capture: cv2.VideoCapture, frame_seconds: float | None) -> Iterator[float]:
+    """Advances the decoder, and gives each frame's time from the first.
+
+    A frame whose time stamp is missing or goes back comes one period after its neighbour.
+    """
     rate = capture.get(cv2.CAP_PROP_FPS)
-    period = frame_seconds or (1 / rate if 0 < rate < math.inf else 1 / 25)
-    seconds, origin = -period, None
+    if not 0 < rate < math.inf:
+        rate = _DEFAULT_RATE
+    period = frame_seconds or 1 / rate
+    seconds = -period
+    origin = None  # the stamp that stands for time 0
     while capture.grab():
         stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        if origin is None or (stamp and stamp - origin < seconds - MAX_JITTER_SECONDS):
+        is_stamped = stamp != 0
+        if origin is None or (is_stamped and stamp - origin < seconds - MAX_JITTER_SECONDS):
             origin = stamp - (seconds + period)
-        seconds = stamp - origin if stamp and stamp - origin > seconds else seconds + period
+        if is_stamped and stamp - origin > seconds:
+            seconds = stamp - origin
+        else:
+            seconds += period
         yield seconds
 
 
 def _one_exposure(pixels: Pixels) -> Pixels:
     """An interlaced frame holds two moments. If they differ, keep one. Recorders' flags are not to be trusted."""
-    green = pixels[:, ::8, 1].astype(np.int16)
-    if (
-        len(green) < 4
-        or np.abs(green[1:] - green[:-1]).mean() <= COMBED * np.abs(green[2:] - green[:-2]).mean()
-    ):
+    height, width, _ = pixels.shape
+    if height < 4:
         return pixels
-    return np.asarray(cv2.resize(pixels[::2], pixels.shape[1::-1], interpolation=cv2.INTER_LINEAR))
+    green = pixels[:, ::8, 1].astype(np.int16)  # every eighth column is enough
+    between_fields = np.abs(green[1:] - green[:-1]).mean()
+    within_field = np.abs(green[2:] - green[:-2]).mean()
+    if between_fields <= COMBED * within_field:
+        return pixels
+    top_field = pixels[::2]
+    return np.asarray(cv2.resize(top_field, (width, height), interpolation=cv2.INTER_LINEAR))
