@@ -4,20 +4,29 @@ import logging
 from contextlib import AbstractContextManager
 from typing import cast
 
+from pydicom.uid import DeflatedExplicitVRLittleEndian
 from pynetdicom import AE, _config, dimse_messages, evt
 from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom.pdu_primitives import A_ASSOCIATE
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from endorank.errors import InvalidInput, Unavailable
 from endorank.media.anatomy import OTHER_ORGAN, UNCLEAR_ORGAN
 from endorank.media.dicom import READABLE_SYNTAXES
+from endorank.media.dicom_frames import NATIVE_SYNTAXES
 from endorank.media.header import OTHER_CLASS, OUR_RESULT, PICTURE_CLASSES, header_of, read_tags
 from endorank.pacs.ledger import Ledger
 from endorank.pacs.network import listening, reason_for_refusal
 from endorank.pacs.settings import PacsSettings
 from endorank.pacs.spool import Incoming, Spool
 
-SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
+SUCCESS = 0x0000
+OUT_OF_RESOURCES = 0xA700
+CANNOT_UNDERSTAND = 0xC000
+
+# A deflated object can be read only whole, in memory, and every sender can inflate it.
+ACCEPTED_SYNTAXES = READABLE_SYNTAXES - {DeflatedExplicitVRLittleEndian}
+MAX_PDU_BYTES = 2**17
 MAX_ASSOCIATIONS = 32
 IDLE_SECONDS = 900  # between images: an endoscope may hold one association for a whole examination
 
@@ -28,7 +37,9 @@ class Receiver:
     """One to a process, since pynetdicom's settings are global."""
 
     def __init__(self, settings: PacsSettings, ledger: Ledger, spool: Spool) -> None:
-        self._settings, self._ledger, self._spool = settings, ledger, spool
+        self._settings = settings
+        self._ledger = ledger
+        self._spool = spool
 
     def listening(self) -> AbstractContextManager[None]:
         settings = self._settings
@@ -37,22 +48,29 @@ class Receiver:
         calls_with_tls = any(peer and peer.tls for peer in (settings.source, settings.destination))
         if settings.tls_ca and not settings.tls_cert and not calls_with_tls:
             raise InvalidInput("listening with TLS needs tls_cert and tls_key")
-        _config.UNRESTRICTED_STORAGE_SERVICE = _config.STORE_RECV_CHUNKED_DATASET = True
+        _config.UNRESTRICTED_STORAGE_SERVICE = True  # every class, even a private one
+        _config.STORE_RECV_CHUNKED_DATASET = True  # into a file, not into memory
         # Its own temporary file lies outside our folder, and drops the connection when the disk is full.
-        vars(dimse_messages)["NamedTemporaryFile"] = lambda **_: Incoming(
-            self._spool.incoming, settings.min_free_megabytes * 10**6
-        )
-        entity = AE(settings.ae_title)
-        entity.require_calling_aet, entity.require_called_aet = settings.callers, True
-        entity.maximum_associations, entity.network_timeout = MAX_ASSOCIATIONS, IDLE_SECONDS
-        entity.maximum_pdu_size = 2**17
-        entity.add_supported_context(Verification)
+        vars(dimse_messages)["NamedTemporaryFile"] = self._new_incoming
         handlers = [
-            (evt.EVT_REQUESTED, _prefer_readable),
+            (evt.EVT_REQUESTED, _choose_syntaxes),
             (evt.EVT_C_STORE, self._store),
             (evt.EVT_REJECTED, _log_refusal),
         ]
-        return listening(settings, entity, handlers)
+        return listening(settings, self._entity(), handlers)
+
+    def _entity(self) -> AE:
+        entity = AE(self._settings.ae_title)
+        entity.require_calling_aet = self._settings.callers
+        entity.require_called_aet = True
+        entity.maximum_associations = MAX_ASSOCIATIONS
+        entity.network_timeout = IDLE_SECONDS
+        entity.maximum_pdu_size = MAX_PDU_BYTES
+        entity.add_supported_context(Verification, sorted(NATIVE_SYNTAXES & ACCEPTED_SYNTAXES))
+        return entity
+
+    def _new_incoming(self, **_: object) -> Incoming:
+        return Incoming(self._spool.incoming, self._settings.min_free_megabytes * 10**6)
 
     def _store(self, event: evt.Event) -> int:
         request = cast(C_STORE, event.request)
@@ -86,15 +104,24 @@ class Receiver:
         )
 
 
-def _prefer_readable(event: evt.Event) -> None:
-    """pynetdicom takes the first transfer syntax that is proposed."""
-    for context in getattr(event.assoc.requestor.primitive, "presentation_context_definition_list", ()):
-        context.transfer_syntax = sorted(
-            context.transfer_syntax, key=lambda one: one not in READABLE_SYNTAXES
-        )
+def _choose_syntaxes(event: evt.Event) -> None:
+    """Edits the request, since pynetdicom's unrestricted service accepts the first syntax of every context."""
+    request = cast(A_ASSOCIATE, event.assoc.requestor.primitive)
+    for context in request.presentation_context_definition_list:
+        accepted = [syntax for syntax in context.transfer_syntax if syntax in ACCEPTED_SYNTAXES]
+        if accepted:
+            context.transfer_syntax = [accepted[0]]
+        elif context.abstract_syntax in PICTURE_CLASSES:
+            # Verification is negotiated as usual, so the answer is "transfer syntaxes not supported",
+            # and the sender converts. An answer names its context by number, and not by class.
+            context.abstract_syntax = Verification
 
 
 def _log_refusal(event: evt.Event) -> None:
-    request = event.assoc.requestor.primitive
-    titles = (getattr(request, name, "") for name in ("calling_ae_title", "called_ae_title"))
-    log.warning("an association from %s to %s was refused: %s", *titles, reason_for_refusal(event.assoc))
+    request = cast(A_ASSOCIATE, event.assoc.requestor.primitive)
+    log.warning(
+        "an association from %s to %s was refused: %s",
+        request.calling_ae_title,
+        request.called_ae_title,
+        reason_for_refusal(event.assoc),
+    )
