@@ -17,11 +17,13 @@ from endorank.pacs.settings import PacsSettings, Peer
 
 # In the middle of a message. pynetdicom's own timers do not cover that: it would wait forever.
 STALL_SECONDS = 60
+CONNECT_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
 _config.LOG_HANDLER_LEVEL = "none"
-_config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
+_config.LOG_REQUEST_IDENTIFIERS = False
+_config.LOG_RESPONSE_IDENTIFIERS = False
 
 
 def _tls_context(settings: PacsSettings, purpose: ssl.Purpose) -> ssl.SSLContext:
@@ -38,6 +40,7 @@ def _tls_context(settings: PacsSettings, purpose: ssl.Purpose) -> ssl.SSLContext
 
 @contextmanager
 def listening(settings: PacsSettings, entity: AE, handlers: list[Any]) -> Iterator[None]:
+    """Accepts associations in the background, until the block ends."""
     tls = _tls_context(settings, ssl.Purpose.CLIENT_AUTH) if settings.tls_cert else None
 
     class Connection(RequestHandler):
@@ -47,8 +50,10 @@ def listening(settings: PacsSettings, entity: AE, handlers: list[Any]) -> Iterat
             self.request.settimeout(STALL_SECONDS)
             try:
                 # A monitor that connects and leaves would hold an association's place for half a minute.
-                if self.request.recv(1, socket.MSG_PEEK):
-                    self.request = tls.wrap_socket(self.request, server_side=True) if tls else self.request
+                caller_speaks = self.request.recv(1, socket.MSG_PEEK)
+                if caller_speaks:
+                    if tls:
+                        self.request = tls.wrap_socket(self.request, server_side=True)
                     return super().handle()
             except ssl.SSLError as error:
                 log.warning("a TLS handshake with %s failed: %s", self.client_address[0], error.reason)
@@ -79,34 +84,43 @@ def listening(settings: PacsSettings, entity: AE, handlers: list[Any]) -> Iterat
 def associated(
     settings: PacsSettings, peer: Peer, *needed: str, optional: Sequence[str] = ()
 ) -> Iterator[Association]:
-    """For the SOP classes given."""
-    caller, name = AE(settings.ae_title), f"{peer.ae_title} at {peer.host}:{peer.port}"
-    caller.connection_timeout, caller.dimse_timeout, caller.network_timeout = 10, STALL_SECONDS, None
-    for sop_class in (*needed, *optional):
-        caller.add_requested_context(sop_class)
+    """An association with the peer, which must accept each of the `needed` SOP classes."""
+    name = f"{peer.ae_title} at {peer.host}:{peer.port}"
     try:
-        association = caller.associate(
-            peer.host,
-            peer.port,
-            ae_title=peer.ae_title,
-            tls_args=(_tls_context(settings, ssl.Purpose.SERVER_AUTH), peer.host) if peer.tls else None,
-            evt_handlers=[(evt.EVT_CONN_OPEN, _limit_stalls)],
-        )
+        association = _request_association(settings, peer, [*needed, *optional])
     except OSError as error:
         raise Unavailable(f"{name} cannot be reached: {error.strerror}") from None
     try:
         if association.is_rejected:
             raise Unavailable(f"{name} refused {settings.ae_title}: {reason_for_refusal(association)}")
         for context in association.rejected_contexts:
-            if (refused := context.abstract_syntax) and refused in needed:
+            refused = context.abstract_syntax
+            if refused and refused in needed:
                 raise Unavailable(f"{name} does not accept {refused.name}")
         if not association.is_established:
-            raise Unavailable(f"{name} cannot be reached" + (", or TLS with it fails" if peer.tls else ""))
+            other_cause = ", or TLS with it fails" if peer.tls else ""
+            raise Unavailable(f"{name} cannot be reached{other_cause}")
         yield association
     except RuntimeError:  # what pynetdicom raises on an association that has ended
         raise Unavailable(f"{name} broke off the association") from None
     finally:
         association.release()
+
+
+def _request_association(settings: PacsSettings, peer: Peer, sop_classes: Sequence[str]) -> Association:
+    caller = AE(settings.ae_title)
+    caller.connection_timeout = CONNECT_SECONDS
+    caller.dimse_timeout = STALL_SECONDS
+    caller.network_timeout = None
+    for sop_class in sop_classes:
+        caller.add_requested_context(sop_class)
+    return caller.associate(
+        peer.host,
+        peer.port,
+        ae_title=peer.ae_title,
+        tls_args=(_tls_context(settings, ssl.Purpose.SERVER_AUTH), peer.host) if peer.tls else None,
+        evt_handlers=[(evt.EVT_CONN_OPEN, _limit_stalls)],
+    )
 
 
 def reason_for_refusal(association: Association) -> str:
