@@ -1,63 +1,37 @@
-"""List a data set's images, from a CSV or from the folder layouts of LIMUC and HyperKvasir."""
+"""List a data set's files, from a table or from a folder."""
 
 import re
-import unicodedata
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from endorank.datasets import hyperkvasir
+from endorank.datasets.entry import Entry, Split, canonical_id, parse_fold, split_named
+from endorank.datasets.folders import list_folder
 from endorank.datasets.paths import Paths
 from endorank.errors import InvalidInput
-from endorank.frames.files import picture_files
 from endorank.ranker.grades import Grade
-from endorank.tables import read_table
-from endorank.values import Word
+from endorank.tables import TABLE_SUFFIXES, read_table
 
-_GRADE_FOLDER = re.compile(r"(?:mayo[ _-]?|ulcerative-colitis-grade-)(\d(?:-\d)?)", re.IGNORECASE)
-_LIMUC_NAME = re.compile(r"UC_patient_(\d+)_")
+__all__ = ["Entry", "Split", "canonical_id", "list_entries"]
 
-
-class Split(Word):
-    TRAINING = "training"
-    VALIDATION = "validation"
-    TEST = "test"
-
-
-_SPLIT_WORDS = {"train": Split.TRAINING, "val": Split.VALIDATION, "valid": Split.VALIDATION} | {
-    split.value: split for split in Split
-}
-
-
-@dataclass(frozen=True)
-class Entry:
-    path: Path
-    grade: Grade | None = None
-    patient_id: str | None = None
-    study_id: str | None = None
-    split: Split | None = None
-    fold: int | None = None
-    listed: bool = False  # in a CSV, so its patient is no guess from a folder's name
+_ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d")  # as Excel saves a number of 12 digits or more
 
 
 def list_entries(data: Path) -> list[Entry]:
-    if not data.is_dir():
-        if _is_recording(data):
-            return [Entry(data.resolve())]
-        return read_table(data, ["path"], partial(_from_cells, Paths(data)))
-    entries = [_from_layout(data, file) for file in picture_files([data])]
-    # HyperKvasir keeps polyps and other findings beside its colitis grades.
-    entries = [entry for entry in entries if entry.grade is not None] or entries
-    if not entries:
-        raise InvalidInput(f"{data} holds no images")
-    return entries
-
-
-def canonical_id(text: str) -> str:
-    """Ids that look the same are the same, or a patient could be in two splits, or escape deletion."""
-    return " ".join(unicodedata.normalize("NFC", text).split()).encode(errors="backslashreplace").decode()
+    """The files of DATA, which is a folder, a table, or a single video or DICOM file."""
+    if data.is_dir():
+        return list_folder(data)
+    if _is_recording(data):
+        return [Entry(data.resolve())]
+    if hyperkvasir.is_own_table(data):
+        return hyperkvasir.list_table(data)
+    return read_table(data, ["path"], partial(_entry_from_row, Paths(data)))
 
 
 def _is_recording(file: Path) -> bool:
+    """Whether a file is a video or DICOM."""
+    if file.suffix.lower() in TABLE_SUFFIXES:
+        return False
     # Imported here, because a server uses this module and has no use for pydicom.
     from endorank.media.examinations import naming
     from endorank.media.sources import identify
@@ -66,34 +40,27 @@ def _is_recording(file: Path) -> bool:
         return not identify(file).is_still_file
 
 
-def _from_cells(paths: Paths, cells: dict[str, str]) -> Entry:
-    split, fold = cells.get("split"), cells.get("fold")
-    if split and split.lower() not in _SPLIT_WORDS:
-        raise InvalidInput(f"split {split!r} is not train, validation or test")
-    if fold and not re.fullmatch(r"\d{1,6}([.,]0+)?", fold):
-        raise InvalidInput(f"fold {fold!r} is not a whole number")
+def _entry_from_row(paths: Paths, cells: dict[str, str]) -> Entry:
     return Entry(
         path=paths.find(cells["path"]),
         grade=Grade.parse(cells["grade"]) if "grade" in cells else None,
-        patient_id=canonical_id(cells.get("patient_id", "")) or None,
-        study_id=canonical_id(cells.get("study_id", "")) or None,
-        split=_SPLIT_WORDS[split.lower()] if split else None,
-        fold=int(float(fold.replace(",", "."))) if fold else None,
+        patient_id=_parse_id(cells["patient_id"]) if "patient_id" in cells else None,
+        study_id=_parse_id(cells["study_id"]) if "study_id" in cells else None,
+        split=_parse_split(cells["split"]) if "split" in cells else None,
+        fold=parse_fold(cells["fold"]) if "fold" in cells else None,
         listed=True,
     )
 
 
-def _from_layout(root: Path, file: Path) -> Entry:
-    grade = _GRADE_FOLDER.fullmatch(file.parent.name)
-    above = file.relative_to(root).parts[: -2 if grade else -1]
-    patient_id = None
-    if named := _LIMUC_NAME.match(file.name):
-        patient_id = named[1]
-    elif above and not file.parent.name.lower().startswith("ulcerative"):
-        patient_id = canonical_id(above[-1] if grade else above[0])
-    return Entry(
-        path=file.resolve(),
-        grade=Grade.parse(grade[1]) if grade else None,
-        patient_id=patient_id,
-        split=Split.TEST if "test_set" in above else None,
-    )
+def _parse_id(cell: str) -> str:
+    """A patient's or study's id. One that has lost its last digits would join several patients."""
+    if _ROUNDED_NUMBER.fullmatch(cell):
+        raise InvalidInput(f"id {cell!r} was rounded by a spreadsheet; format its column as text")
+    return canonical_id(cell)
+
+
+def _parse_split(cell: str) -> Split:
+    split = split_named(cell)
+    if split is None:
+        raise InvalidInput(f"split {cell!r} is not train, validation or test")
+    return split

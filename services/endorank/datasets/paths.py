@@ -1,38 +1,53 @@
-"""Find the files that a CSV names, whichever system wrote it."""
+"""Find the files that a table names, whichever system wrote it."""
 
 import unicodedata
-from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from endorank.errors import InvalidInput
 
 
 class Paths:
+    """Finds the file for each path in one table. Paths start from the table's folder."""
+
     def __init__(self, table: Path) -> None:
         self._folder = table.parent
-        self._listings: dict[Path, dict[str, list[Path]]] = {}
-        self._shortened: dict[Path, PureWindowsPath] = {}
+        self._listings: dict[Path, dict[str, list[Path]]] = {}  # each folder's entries, by folded name
+        self._windows_paths: dict[Path, PureWindowsPath] = {}  # the first that led to each file
 
     def find(self, cell: str) -> Path:
-        """Of a path on a Windows drive or share, the longest end that lies in the CSV's folder is taken."""
-        written = PureWindowsPath(cell)
-        ends = [written.parts[at:] for at in range(1, len(written.parts))] if written.drive else []
-        for parts in (Path(cell.replace("\\", "/")).parts, *ends):
-            with suppress(OSError, ValueError):
-                if (path := self._follow(parts)).is_file():
-                    if written.drive and (first := self._shortened.setdefault(path, written)) != written:
-                        raise InvalidInput(f"{first} and {cell} would both be {path}; copy their folders too")
-                    return path.resolve()
-        raise InvalidInput(f"there is no file {cell}; paths start from the folder of the CSV")
+        """The file that a cell names.
 
-    def _follow(self, parts: tuple[str, ...]) -> Path:
+        Of a path on a Windows drive or share, the longest end that lies in the table's folder is taken.
+        """
+        written = PureWindowsPath(cell)
+        candidates = [Path(cell.replace("\\", "/")).parts]
+        if written.drive:
+            candidates += [written.parts[start:] for start in range(1, len(written.parts))]
+
+        for parts in candidates:
+            file = self._file_at(parts)
+            if file is None:
+                continue
+            if written.drive:
+                first = self._windows_paths.setdefault(file, written)
+                if first != written:
+                    raise InvalidInput(f"{first} and {cell} would both be {file}; copy their folders too")
+            return file.resolve()
+        raise InvalidInput(f"there is no file {cell}; paths start from the folder of the table")
+
+    def _file_at(self, parts: tuple[str, ...]) -> Path | None:
+        """The file that these names lead to from the table's folder, if there is one."""
         path = self._folder
-        for name in parts:
-            path = path / name if (path / name).exists() else self._lookalike(path, name)
-        return path
+        try:
+            for name in parts:
+                exact = path / name
+                path = exact if exact.exists() else self._lookalike(path, name)
+            return path if path.is_file() else None
+        except (OSError, ValueError):  # a folder that is not there, or a name that no file can have
+            return None
 
     def _lookalike(self, folder: Path, name: str) -> Path:
-        """Windows ignores letter case, and macOS also how accents are encoded."""
+        """The folder's one entry with nearly this name; failing that, the name as it was written."""
         if folder not in self._listings:
             self._listings[folder] = {}
             for entry in folder.iterdir():
@@ -42,4 +57,5 @@ class Paths:
 
 
 def _folded(name: str) -> str:
+    """A name without what Windows and macOS ignore: letter case, and how accents are encoded."""
     return unicodedata.normalize("NFC", name).lower()

@@ -1,0 +1,70 @@
+"""One file of a data set, with what its owner says about it."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+from endorank.errors import InvalidInput
+from endorank.ranker.grades import Grade
+from endorank.values import Word
+
+
+class Split(Word):
+    """What a frame is used for."""
+
+    TRAINING = "training"
+    VALIDATION = "validation"
+    TEST = "test"
+
+
+_TRAINING_WORD = r"train(ing)?"
+_VALIDATION_WORD = r"val(id(ation)?)?"
+_SPLIT_NAMES = {
+    # Validation frames are later drawn from a set that is for both, as from any training set.
+    Split.TRAINING: rf"{_TRAINING_WORD}((and)?{_VALIDATION_WORD})?",
+    Split.VALIDATION: _VALIDATION_WORD,
+    Split.TEST: r"test(ing)?",
+}
+_SPLIT_ENDING = r"((data)?sets?|data|images|imgs|split)?"
+_WHOLE_NUMBER = re.compile(r"(\d{1,6})([.,]0+)?")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One file of a data set. None means that the data set does not say."""
+
+    path: Path
+    grade: Grade | None = None
+    patient_id: str | None = None
+    study_id: str | None = None
+    split: Split | None = None
+    fold: int | None = None
+    listed: bool = False  # in a table, so its patient is no guess from a folder's name
+
+
+def split_named(name: str) -> Split | None:
+    """The split that a cell or a folder names: `train`, `Val`, `test_set`, `train_and_validation_sets`."""
+    letters = re.sub(r"[\s_+&-]", "", name.lower())
+    for split, pattern in _SPLIT_NAMES.items():
+        if re.fullmatch(pattern + _SPLIT_ENDING, letters):
+            return split
+    return None
+
+
+def parse_fold(cell: str) -> int:
+    """A fold's number, which a spreadsheet may have written as 2.0."""
+    number = _WHOLE_NUMBER.fullmatch(cell)
+    if number is None:
+        raise InvalidInput(f"fold {cell!r} is not a whole number")
+    return int(number[1])
+
+
+def canonical_id(text: str) -> str:
+    """An id with its accents and spaces written in one way.
+
+    Ids that look the same must be the same, or a patient could be in two splits, or escape deletion.
+    """
+    words = unicodedata.normalize("NFC", text).split()
+    # A folder's name can hold bytes that are not UTF-8.
+    return " ".join(words).encode(errors="backslashreplace").decode()
