@@ -49,6 +49,12 @@ def test_the_folds_need_not_be_there(published, name):
     assert described(published / name) == [("a.jpg", (0, 1), None, None), ("b.jpg", (2, 2), None, None)]
 
 
+def test_a_link_keeps_the_fold_of_its_own_name(published, tmp_path_factory):
+    link = published / FINDINGS / "ulcerative-colitis-grade-2/b.jpg"
+    link.symlink_to(link.rename(tmp_path_factory.mktemp("cache") / "blob"))
+    assert [entry.fold for entry in list_entries(published)] == [4, 0]
+
+
 def test_only_hyperkvasirs_own_other_findings_are_left_out(tmp_path):
     kept = ["7/polyps/a.jpg", "flat/8/b.jpg", "flat/ulcerative-colitis-grade-1-2/c.jpg"]
     with_files(tmp_path, *kept, "flat/polyps/d.jpg", "flat/normal-cecum/e.jpg")

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from endorank.datasets.dataset import load_dataset
@@ -32,19 +34,20 @@ def test_without_folds_five_are_made_by_patient(tmp_path, settings):
 
 
 def test_a_patient_on_both_sides_is_refused_along_with_unreadable_images(tmp_path, settings):
-    (with_files(tmp_path, "a.jpg", "b.jpg") / "c.jpg").write_text("junk")
-    (data := tmp_path / "labels.csv").write_text("path,patient_id,fold\na.jpg,p,0\nb.jpg,p,1\nc.jpg,q,1\n")
+    with_files(tmp_path, "a.jpg", "b.jpg")
+    (tmp_path / "c.jpg").write_text("junk")
+    data = tmp_path / "labels.csv"
+    data.write_text("path,patient_id,fold\na.jpg,p,0\nb.jpg,p,1\nc.jpg,q,1\n")
     with pytest.raises(InvalidInput, match=r"(?s)c\.jpg: not a JPEG.*patient p is in test and training"):
         load_dataset(data, settings, fold=0)
 
 
 def test_no_copy_or_comparison_of_a_test_frame_is_trained_on(tmp_path, settings):
-    (with_files(tmp_path, "a.jpg", "b.jpg", "t.jpg") / "copy.jpg").write_bytes(
-        (tmp_path / "t.jpg").read_bytes()
-    )
-    (data := tmp_path / "labels.csv").write_text("path,split\na.jpg,\nb.jpg,\ncopy.jpg,train\nt.jpg,TEST\n")
-    (pairs := tmp_path / "pairs.csv").write_text(
-        "Left;Right;Answer\na.jpg;b.jpg;0,5\nb.jpg;a.jpg;Right worse\na.jpg;copy.jpg;left\n"
-    )
+    with_files(tmp_path, "a.jpg", "b.jpg", "t.jpg")
+    shutil.copy(tmp_path / "t.jpg", tmp_path / "copy.jpg")
+    data = tmp_path / "labels.csv"
+    data.write_text("path,split\na.jpg,\nb.jpg,\ncopy.jpg,train\nt.jpg,TEST\n")
+    pairs = tmp_path / "pairs.csv"
+    pairs.write_text("Left;Right;Answer\na.jpg;b.jpg;0,5\nb.jpg;a.jpg;Right worse\na.jpg;copy.jpg;left\n")
     usable, unused = pairs_from_file(load_dataset(data, settings), pairs, None, seed=0)
     assert ([pair.label for pair in usable], unused) == ([0.5, 0], 1)

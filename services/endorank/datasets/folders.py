@@ -26,12 +26,12 @@ def list_folder(folder: Path) -> list[Entry]:
     if not files:
         raise InvalidInput(f"{folder} holds no images")
     layout = _Layout(root, {file.parent for file in files})
-    entries = _without_limuc_copies([layout.entry(file) for file in files])
+    # By the file as it is named here: an entry's path may be a link's target, with another name.
+    entries = _without_limuc_copies({file: layout.entry(file) for file in files})
 
-    if any(hyperkvasir.grade_of(file.parent.name) is not None for file in files):
-        folds = hyperkvasir.official_folds(root)
-        entries = [replace(entry, fold=folds.get(entry.path.stem)) for entry in entries]
-    return entries
+    is_hyperkvasir = any(hyperkvasir.grade_of(file.parent.name) is not None for file in files)
+    folds = hyperkvasir.official_folds(root) if is_hyperkvasir else {}
+    return [replace(entry, fold=folds.get(file.stem)) for file, entry in entries.items()]
 
 
 class _Layout:
@@ -41,6 +41,7 @@ class _Layout:
         self._root = root
         chains = [self._down_to(folder) for folder in folders_with_files]
         all_folders = {root}.union(*chains)
+        # Only those that are one of a set, such as `train` and `test`.
         self._split_folders = {folder for folder in all_folders if _is_beside_another_split(folder)}
         graded_patients = map(self._above_grade, chains)
         self._parents_of_patients = {patient.parent for patient in graded_patients if patient}
@@ -138,14 +139,18 @@ def _is_beside_another_split(folder: Path) -> bool:
     return any(split_named(sibling.name) not in (None, split) for sibling in siblings)
 
 
-def _without_limuc_copies(entries: list[Entry]) -> list[Entry]:
+def _without_limuc_copies(entries: dict[Path, Entry]) -> dict[Path, Entry]:
     """Keep one of LIMUC's two copies of an image: the one in a split's folder, not in a patient's.
 
     A copy has the same name and grade. A few of LIMUC's names occur with two grades.
     """
     in_a_split = {
-        (entry.path.name, entry.grade)
-        for entry in entries
-        if entry.split and _LIMUC_NAME.match(entry.path.name)
+        (file.name, entry.grade)
+        for file, entry in entries.items()
+        if entry.split and _LIMUC_NAME.match(file.name)
     }
-    return [entry for entry in entries if entry.split or (entry.path.name, entry.grade) not in in_a_split]
+    return {
+        file: entry
+        for file, entry in entries.items()
+        if entry.split or (file.name, entry.grade) not in in_a_split
+    }
