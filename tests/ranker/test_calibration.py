@@ -14,7 +14,8 @@ def grades_of(text):
 
 
 def test_a_known_calibration_is_recovered():
-    rng, true = np.random.default_rng(0), Calibration(levels=(0, 1, 2, 3), cuts=(-2, 0.5, 3), slope=1.3)
+    rng = np.random.default_rng(0)
+    true = Calibration(levels=(0, 1, 2, 3), cuts=(-2, 0.5, 3), slope=1.3)
     scores = rng.normal(0, 3, 3000)
     levels = (true.probabilities(scores).cumsum(axis=1) < rng.random((3000, 1))).sum(axis=1)
     # A fifth are known only to lie in the lower or the upper half of the scale.
@@ -40,10 +41,8 @@ def test_a_level_never_seen_is_never_shown():
 @given(st.lists(st.tuples(st.floats(-50, 50), st.integers(0, 4)), min_size=6, max_size=30))
 def test_probabilities_are_sound_and_grades_rise_with_the_score(graded):
     scores, levels = zip(*graded, (0, 0), (0, 1), strict=True)
-    calibration, probe = (
-        calibrate(scores, [Grade(level, level) for level in levels]),
-        np.linspace(-60, 60, 50),
-    )
+    calibration = calibrate(scores, [Grade(level, level) for level in levels])
+    probe = np.linspace(-60, 60, 50)
     assert calibration.probabilities(probe).min() >= 0
     assert calibration.probabilities(probe).sum(axis=1) == pytest.approx(1)
     assert (np.diff(calibration.grades(probe)) >= 0).all()

@@ -1,4 +1,8 @@
-"""Each backbone, cut in two: a deterministic trunk, then the part that has dropout."""
+"""The two backbones, which turn images into features.
+
+Each is cut in two: a deterministic trunk, which runs once for a frame, and a stochastic part, which has
+the dropout and runs once for each pass. In shapes, B is the number of frames and T that of passes.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,10 +14,10 @@ from torch import Tensor, nn
 
 from endorank.ranker.card import DINOV2_PATCH, Network
 
-NewDropout = Callable[[float], nn.Module]
+NewDropout = Callable[[float], nn.Module]  # makes a dropout layer with this rate
 Weights = dict[str, Tensor]
 
-_OUT_OF_SIGHT = 1e3  # finite, so that a pass that drops every patch sees them all
+_DROPPED_PATCH_PENALTY = 1e3  # on its logit; finite, so that a pass that drops every patch sees them all
 
 
 def _untrained(network: Network, **shape: Any) -> Any:
@@ -21,7 +25,10 @@ def _untrained(network: Network, **shape: Any) -> Any:
 
 
 class Dinov2(nn.Module):
-    """Only the class token leaves the last block, so dropout on its path costs one token a pass."""
+    """DINOv2's small vision transformer, with dropout in its last block only.
+
+    Only the class token leaves that block, so each further pass costs the work of one token.
+    """
 
     frames_per_batch = 16
 
@@ -29,77 +36,123 @@ class Dinov2(nn.Module):
         super().__init__()
         self.vit = _untrained(network, img_size=network.side, depth=network.depth)
         self.width: int = self.vit.embed_dim
-        self.grid = [network.side // DINOV2_PATCH] * 2
+        patches_per_side = network.side // DINOV2_PATCH
+        self.grid = [patches_per_side, patches_per_side]
+
+        # The order in which these are made seeds their masks, so saved models depend on it.
         self.drop_patches = new_dropout(network.patch_dropout)
-        self.drop_attended, self.drop_input, self.drop_hidden = (
-            new_dropout(network.dropout) for _ in range(3)
-        )
+        self.drop_attended = new_dropout(network.dropout)
+        self.drop_input = new_dropout(network.dropout)
+        self.drop_hidden = new_dropout(network.dropout)
+
+        first_trained = max(network.depth - network.trained_blocks, 0)
         self.vit.requires_grad_(False)
-        self.vit.blocks[max(network.depth - network.trained_blocks, 0) :].requires_grad_(True)
+        self.vit.blocks[first_trained:].requires_grad_(True)
         self.vit.norm.requires_grad_(True)
 
     def load_pretrained(self, weights: Weights) -> None:
-        positions = resample_abs_pos_embed(weights["pos_embed"], self.grid)
-        self.vit.load_state_dict(
-            {name: weights[name] for name in self.vit.state_dict()} | {"pos_embed": positions}
-        )
+        """Load the published weights of the blocks in use, with the position embedding resized to fit."""
+        needed = {name: weights[name] for name in self.vit.state_dict()}
+        needed["pos_embed"] = resample_abs_pos_embed(weights["pos_embed"], self.grid)
+        self.vit.load_state_dict(needed)
 
     def layers_from_last(self) -> list[nn.Module]:
-        return [nn.Sequential(self.vit.blocks[-1], self.vit.norm), *reversed(self.vit.blocks[:-1])]
+        """The parts that each have a learning rate: the blocks, with the final norm as part of the last."""
+        *early, last = self.vit.blocks
+        return [nn.Sequential(last, self.vit.norm), *reversed(early)]
 
     def round_for_scoring(self, dtype: torch.dtype) -> None:
-        """The trunk only. Each of its layer scales goes into the weights before it, to save a pass."""
+        """Convert the trunk to `dtype`, in place. The stochastic part keeps its full precision."""
         *early, last = self.vit.blocks
         for block in early:
-            for linear, scale in ((block.attn.proj, block.ls1.gamma), (block.mlp.fc2, block.ls2.gamma)):
-                linear.weight *= scale[:, None]
-                linear.bias *= scale
-            block.ls1 = block.ls2 = nn.Identity()
+            _fold_layer_scales(block)
         for layer in (self.vit.patch_embed, *early, last.norm1, last.attn.qkv):
             layer.to(dtype)
         for embedding in (self.vit.pos_embed, self.vit.cls_token):
             embedding.data = embedding.to(dtype)
 
     def trunk(self, images: Tensor, patch_share: float) -> list[Tensor]:
-        """[B, 3, side, side] to the class token [B, width], and the last block's attention from it:
-        logits [B, heads, 1, tokens] and values [B, heads, tokens, width / heads].
-        """
-        patches = self.vit.patch_embed(images.to(self.vit.pos_embed.dtype)) + self.vit.pos_embed[:, 1:]
-        if patch_share < 1:
-            order = torch.rand(patches.shape[:2], device=patches.device).argsort(dim=1)
-            patches = patches.take_along_dim(order[:, : round(patch_share * order.shape[1]), None], dim=1)
-        token = (self.vit.cls_token + self.vit.pos_embed[:, :1]).expand(len(patches), -1, -1)
-        for block in self.vit.blocks:
-            block.attn.fused_attn = images.is_cuda  # on a CPU, two plain products are three times as fast
-        tokens = self.vit.blocks[:-1](torch.cat([token, patches], dim=1))
+        """Run images [B, 3, side, side] as far as the last block's attention from the class token.
 
-        last = self.vit.blocks[-1]
-        weight, bias, normed = last.attn.qkv.weight, last.attn.qkv.bias, last.norm1(tokens)
-        of_token = nn.functional.linear(normed[:, :1], weight[: self.width], bias[: self.width])
-        of_all = nn.functional.linear(normed, weight[self.width :], bias[self.width :]).chunk(2, dim=-1)
-        query, keys, values = (
-            x.unflatten(-1, (last.attn.num_heads, -1)).transpose(1, 2) for x in (of_token, *of_all)
-        )
-        return [tokens[:, 0], (query * last.attn.scale) @ keys.mT, values]
+        Returns that token [B, width], its attention logits [B, heads, 1, tokens], and the values that it
+        attends to [B, heads, tokens, width / heads]. Only a random `patch_share` of the patches is seen.
+        """
+        *early, last = self.vit.blocks
+        tokens = self._embed(images, patch_share)
+        for block in early:
+            block.attn.fused_attn = images.is_cuda  # on a CPU, two plain products are three times as fast
+            tokens = block(tokens)
+
+        query, keys, values = self._query_keys_and_values(last.norm1(tokens))
+        logits = (query * last.attn.scale) @ keys.mT
+        return [tokens[:, 0], logits, values]
 
     def stochastic(self, state: list[Tensor], passes: int) -> Tensor:
-        """To [B * passes, width], in full precision: it is cheap, and scores are its output."""
-        last, (token, logits, values) = self.vit.blocks[-1], (x.float() for x in state)
+        """Finish the last block with dropout, from the trunk's output to features [B * T, width].
+
+        This is in full precision: it is cheap, and scores are its output.
+        """
+        token, logits, values = (part.float() for part in state)
+        last = self.vit.blocks[-1]
         with torch.autocast(token.device.type, enabled=False):
             # Training leaves patches out from the start. Dropping more would teach it to hide its doubt.
             if not self.training:
-                unseen = self.drop_patches(token.new_ones(len(token) * passes, logits.shape[-1])) == 0
-                logits = logits - _OUT_OF_SIGHT * unseen.view(len(token), 1, passes, -1)
-            attended = (logits.softmax(dim=-1) @ values).transpose(1, 2).reshape(-1, self.width)
-            token = token.repeat_interleave(passes, dim=0) + last.ls1(
-                last.attn.proj(self.drop_attended(attended))
-            )
+                logits = self._with_dropped_patches(logits, passes)
+            attended = logits.softmax(dim=-1) @ values  # [B, heads, T, width / heads]
+            attended = attended.transpose(1, 2).reshape(-1, self.width)
+
+            token = token.repeat_interleave(passes, dim=0)
+            token = token + last.ls1(last.attn.proj(self.drop_attended(attended)))
             hidden = last.mlp.act(last.mlp.fc1(self.drop_input(last.norm2(token))))
-            return self.vit.norm(token + last.ls2(last.mlp.fc2(self.drop_hidden(hidden))))
+            token = token + last.ls2(last.mlp.fc2(self.drop_hidden(hidden)))
+            return self.vit.norm(token)
+
+    def _embed(self, images: Tensor, patch_share: float) -> Tensor:
+        """The class token and then the patches that are kept, as [B, tokens, width]."""
+        positions = self.vit.pos_embed  # the class token's comes first
+        patches = self.vit.patch_embed(images.to(positions.dtype)) + positions[:, 1:]
+        frames, patch_count, _ = patches.shape
+        if patch_share < 1:
+            shuffled = torch.rand(frames, patch_count, device=patches.device).argsort(dim=1)
+            kept = shuffled[:, : round(patch_share * patch_count)]
+            patches = patches.take_along_dim(kept.unsqueeze(-1), dim=1)
+        class_token = self.vit.cls_token + positions[:, :1]
+        return torch.cat([class_token.expand(frames, -1, -1), patches], dim=1)
+
+    def _query_keys_and_values(self, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The last block's query of the class token alone, and its keys and values of all tokens."""
+        attention = self.vit.blocks[-1].attn
+        # The one projection's rows are for the query, then for the keys and the values.
+        weight = attention.qkv.weight
+        bias = attention.qkv.bias
+        query = nn.functional.linear(tokens[:, :1], weight[: self.width], bias[: self.width])
+        keys_and_values = nn.functional.linear(tokens, weight[self.width :], bias[self.width :])
+        keys, values = keys_and_values.chunk(2, dim=-1)
+
+        def by_head(x: Tensor) -> Tensor:
+            """[B, tokens, width] to [B, heads, tokens, width / heads]."""
+            return x.unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
+
+        return by_head(query), by_head(keys), by_head(values)
+
+    def _with_dropped_patches(self, logits: Tensor, passes: int) -> Tensor:
+        """Attention logits [B, heads, 1, tokens] to [B, heads, T, tokens], less each pass's dropped tokens."""
+        frames, _, _, tokens = logits.shape
+        dropped = self.drop_patches(logits.new_ones(frames * passes, tokens)) == 0
+        return logits - _DROPPED_PATCH_PENALTY * dropped.view(frames, 1, passes, tokens)
+
+
+def _fold_layer_scales(block: Any) -> None:
+    """Multiply a block's two layer scales into the linear layers before them, which saves two operations."""
+    for linear, scale in ((block.attn.proj, block.ls1.gamma), (block.mlp.fc2, block.ls2.gamma)):
+        linear.weight *= scale[:, None]
+        linear.bias *= scale
+    block.ls1 = nn.Identity()
+    block.ls2 = nn.Identity()
 
 
 class DenseNet(nn.Module):
-    """Kadota et al.'s network. Dropout precedes even the first convolution, so the trunk is empty."""
+    """Kadota et al.'s network, with dropout before every convolution. Its trunk is therefore empty."""
 
     frames_per_batch = 1  # its T passes are a batch already
 
@@ -107,28 +160,34 @@ class DenseNet(nn.Module):
         super().__init__()
         self.cnn = _untrained(network, num_classes=0)
         self.width: int = self.cnn.num_features
-        for layer in list(self.cnn.modules()):
-            if isinstance(layer, nn.Conv2d):
-                # A hook, so that the weights keep their published names.
-                layer.dropout = new_dropout(network.dropout)
-                layer.register_forward_pre_hook(lambda convolution, inputs: convolution.dropout(*inputs))
+        for convolution in self._convolutions():
+            # A hook, so that the weights keep their published names.
+            convolution.dropout = new_dropout(network.dropout)
+            convolution.register_forward_pre_hook(lambda layer, inputs: layer.dropout(*inputs))
         self.cnn.to(memory_format=torch.channels_last)
 
     def load_pretrained(self, weights: Weights) -> None:
+        """Load the published weights, without their classifier."""
         self.cnn.load_state_dict({name: weights[name] for name in self.cnn.state_dict()})
 
     def layers_from_last(self) -> list[nn.Module]:
+        """The parts that each have a learning rate: here, one for the whole network."""
         return [self.cnn]
 
     def round_for_scoring(self, dtype: torch.dtype) -> None:
-        for layer in self.cnn.modules():
-            if isinstance(layer, nn.Conv2d):
-                layer.to(dtype)
+        """Convert the convolutions to `dtype`, in place. The batch norms keep their full precision."""
+        for convolution in self._convolutions():
+            convolution.to(dtype)
 
     def trunk(self, images: Tensor, patch_share: float) -> list[Tensor]:
+        """The images [B, 3, side, side] themselves, in the network's precision."""
         return [images.to(self.cnn.features.conv0.weight.dtype)]
 
     def stochastic(self, state: list[Tensor], passes: int) -> Tensor:
-        return self.cnn(
-            state[0].repeat_interleave(passes, dim=0).contiguous(memory_format=torch.channels_last)
-        )
+        """Run the whole network on T copies of each image, to features [B * T, width]."""
+        (images,) = state
+        copies = images.repeat_interleave(passes, dim=0)
+        return self.cnn(copies.contiguous(memory_format=torch.channels_last))
+
+    def _convolutions(self) -> list[nn.Conv2d]:
+        return [layer for layer in self.cnn.modules() if isinstance(layer, nn.Conv2d)]

@@ -9,61 +9,91 @@ from endorank.errors import NotReady
 from endorank.ranker.grades import Grade
 from endorank.values import Value
 
+Floats = NDArray[np.float64]
+
 MIN_GRADES = 8
 # A weak prior on the standardised slope: a few grades are often perfectly separable, and would
 # otherwise give probabilities of exactly 0 and 1.
 _SLOPE_PRIOR_SD = 5.0
+_LOG_SLOPE_BOUNDS = (-5, 5)
+_LOG_GAP_BOUNDS = (-10, 8)
 
 
 class Calibration(Value):
-    """P(grade <= levels[i]) = sigmoid(slope * (cuts[i] - score))."""
+    """A map from scores to grades, in which P(grade <= levels[i]) = sigmoid(slope * (cuts[i] - score))."""
 
     levels: tuple[int, ...]
-    cuts: tuple[float, ...]
+    cuts: tuple[float, ...]  # the scores at which one level gives way to the next
     slope: float
 
-    def probabilities(self, scores: ArrayLike) -> NDArray[np.float64]:
-        """[frames] to [frames, levels]."""
-        return np.diff(_cumulative(np.asarray(scores, float), np.array(self.cuts), self.slope), axis=1)
+    def probabilities(self, scores: ArrayLike) -> Floats:
+        """Each level's probability: scores [frames] to [frames, levels]."""
+        cumulative = _cumulative(np.asarray(scores, float), np.array(self.cuts), self.slope)
+        return np.diff(cumulative, axis=1)
 
     def grades(self, scores: ArrayLike) -> NDArray[np.int_]:
-        """The median of each frame's distribution, which never falls as the score rises."""
-        return np.array(self.levels)[np.searchsorted(self.cuts, np.asarray(scores, float))]
+        """Each frame's median level. Unlike the likeliest level, it passes through every level in turn."""
+        cuts_below = np.searchsorted(self.cuts, np.asarray(scores, float))
+        return np.array(self.levels)[cuts_below]
 
 
 def calibrate(scores: ArrayLike, grades: Sequence[Grade]) -> Calibration:
-    """A grade between levels counts as either of them. A level never given outright is left out."""
-    from scipy.optimize import minimize  # slow to import, and clients only read calibrations
+    """Fit a calibration to the scores [frames] of graded frames.
 
+    A grade between levels counts as either of them. A level that is never given outright is left out.
+    """
     levels = np.array(sorted({grade.low for grade in grades if grade.low == grade.high}))
-    first = np.searchsorted(levels, [grade.low for grade in grades])
-    after_last = np.searchsorted(levels, [grade.high for grade in grades], side="right")
-    usable = first < after_last
+    # Frame i's grade allows levels[start[i]:stop[i]].
+    start = np.searchsorted(levels, [grade.low for grade in grades])
+    stop = np.searchsorted(levels, [grade.high for grade in grades], side="right")
+    usable = start < stop
     if len(levels) < 2 or usable.sum() < MIN_GRADES:
         raise NotReady(
             f"calibration needs {MIN_GRADES} graded frames of at least two levels; "
             f"there are {usable.sum()} of {len(levels)}"
         )
-    values, first, after_last = np.asarray(scores, float)[usable], first[usable], after_last[usable]
-    centre, spread = values.mean(), values.std() or 1.0
-    standard, rows = (values - centre) / spread, np.arange(len(values))
 
-    def unpack(free: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
-        return np.cumsum([free[1], *np.exp(free[2:])]), float(np.exp(free[0]))
-
-    def cost(free: NDArray[np.float64]) -> float:
-        cuts, slope = unpack(free)
-        below = _cumulative(standard, cuts, slope)
-        likelihood = below[rows, after_last] - below[rows, first]
-        return float(-np.log(likelihood + 1e-12).sum() + (slope / _SLOPE_PRIOR_SD) ** 2 / 2)
-
-    start = np.array([0.0, -1.0, *[np.log(2 / len(levels))] * (len(levels) - 2)])
-    bounds = [(-5, 5), (None, None), *[(-10, 8)] * (len(levels) - 2)]
-    cuts, slope = unpack(minimize(cost, start, bounds=bounds).x)
+    values = np.asarray(scores, float)[usable]
+    centre = values.mean()
+    spread = values.std() or 1.0
+    cuts, slope = _fit((values - centre) / spread, start[usable], stop[usable], len(levels))
     return Calibration(levels=levels.tolist(), cuts=(cuts * spread + centre).tolist(), slope=slope / spread)
 
 
-def _cumulative(scores: NDArray[np.float64], cuts: NDArray[np.float64], slope: float) -> NDArray[np.float64]:
-    """[frames, levels + 1], rising from 0 to 1."""
+def _fit(
+    scores: Floats, start: NDArray[np.intp], stop: NDArray[np.intp], levels: int
+) -> tuple[Floats, float]:
+    """The most probable cuts [levels - 1] and slope for standardised scores.
+
+    Frame i's level is known to be in range(start[i], stop[i]). All three arrays are [frames].
+    """
+    from scipy.optimize import minimize  # slow to import, and clients only read calibrations
+
+    frames = np.arange(len(scores))
+
+    def negative_log_posterior(parameters: Floats) -> float:
+        cuts, slope = _cuts_and_slope(parameters)
+        cumulative = _cumulative(scores, cuts, slope)
+        likelihood = cumulative[frames, stop] - cumulative[frames, start]
+        prior_cost = (slope / _SLOPE_PRIOR_SD) ** 2 / 2
+        return float(-np.log(likelihood + 1e-12).sum() + prior_cost)
+
+    # Start from a slope of 1, and cuts that rise evenly from -1.
+    gaps = levels - 2
+    initial = np.array([0.0, -1.0] + [np.log(2 / levels)] * gaps)
+    bounds = [_LOG_SLOPE_BOUNDS, (None, None)] + [_LOG_GAP_BOUNDS] * gaps
+    return _cuts_and_slope(minimize(negative_log_posterior, initial, bounds=bounds).x)
+
+
+def _cuts_and_slope(parameters: Floats) -> tuple[Floats, float]:
+    """Decode the optimiser's parameters. Their logarithms keep the slope positive and the cuts in order."""
+    log_slope, first_cut, *log_gaps = parameters
+    cuts = np.cumsum([first_cut, *np.exp(log_gaps)])
+    return cuts, float(np.exp(log_slope))
+
+
+def _cumulative(scores: Floats, cuts: Floats, slope: float) -> Floats:
+    """The probability of lying below each level, and then 1: scores [frames] to [frames, levels + 1]."""
     edges = np.concatenate([[-np.inf], cuts, [np.inf]])
-    return 0.5 + 0.5 * np.tanh(slope * (edges - scores[:, None]) / 2)
+    logits = slope * (edges - scores[:, None])
+    return 0.5 + 0.5 * np.tanh(logits / 2)  # the sigmoid, in a form that cannot overflow

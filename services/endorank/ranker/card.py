@@ -15,6 +15,8 @@ DENSENET_DEPTHS = (121, 161, 169, 201)
 
 
 class Network(Value):
+    """A ranker's architecture, and its dropout."""
+
     backbone: Literal["dinov2", "densenet"] = "dinov2"
     depth: int = Field(DINOV2_BLOCKS, ge=1)  # DINOv2's blocks, or DenseNet's layers
     trained_blocks: int = Field(8, ge=0)  # DINOv2's last ones, if it has as many; DenseNet is all trained
@@ -24,7 +26,8 @@ class Network(Value):
     side: int = Field(224, ge=42)  # frames are resized to a square
 
     @model_validator(mode="after")
-    def _exists(self) -> Self:
+    def _check_shape(self) -> Self:
+        """Refuse a shape for which there are no pretrained weights."""
         if self.backbone == "densenet" and self.depth not in DENSENET_DEPTHS:
             raise ValueError(f"DenseNet's depth is one of {DENSENET_DEPTHS}")
         if self.backbone == "dinov2" and self.depth > DINOV2_BLOCKS:
@@ -35,30 +38,36 @@ class Network(Value):
 
     @property
     def timm_name(self) -> str:
+        """The name of the backbone and its pretrained weights in timm."""
         if self.backbone == "dinov2":
             return "vit_small_patch14_dinov2.lvd142m"
         return f"densenet{self.depth}.tv_in1k"
 
 
 class Preprocessing(Value):
-    plain_images: bool = False
+    """What is done to a frame before the network sees it. The mean and deviation are ImageNet's."""
+
+    plain_images: bool = False  # not endoscopy, so neither cropped nor checked for quality
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
 
 
 class Card(Value):
+    """A model's description, which is saved as JSON beside its weights."""
+
     format_version: int = FORMAT_VERSION
     network: Network = Network()
     preprocessing: Preprocessing = Preprocessing()
-    mask_seed: int = Field(0, ge=0)
+    mask_seed: int = Field(0, ge=0)  # of the T dropout masks
     weights_sha256: str = Field("", pattern="^([0-9a-f]{64})?$")
     calibration: Calibration | None = None
     provenance: dict[str, object] = Field(default_factory=dict)  # how it was trained, and how well
 
     def encode(self) -> bytes:
+        """The card as it is saved and hashed."""
         return self.model_dump_json(indent=2).encode()
 
 
 def model_id(encoded_card: bytes) -> str:
-    """The card names the weights by their hash, so this addresses the whole model by content."""
+    """A model's id: the hash of its card. The card holds the weights' hash, so the id covers both."""
     return hashlib.sha256(encoded_card).hexdigest()[:16]

@@ -4,32 +4,44 @@ import ctypes
 
 import torch
 
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # of glibc's mallopt
+# Options of glibc's mallopt, from malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_TOP_PAD = -2
+_M_MMAP_THRESHOLD = -3
+_MIB = 2**20
 
 
 def best_device() -> torch.device:
+    """A GPU if there is one, else the CPU."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def scoring_dtype(device: torch.device) -> torch.dtype:
+    """The fastest precision in which this device can score."""
     if device.type == "cuda":
         return torch.float16  # as fast as bfloat16 and eight times as fine; only gradients need more range
     return torch.bfloat16 if _has_bfloat16(device) else torch.float32
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
+    """A context for training in bfloat16, where the device has it."""
     return torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device))
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """Natively, that is: emulated, it is slower than float32."""
+    """Whether the device has instructions for bfloat16. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()  # torch has no public way to ask
+    return torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 def keep_freed_memory() -> None:
-    """glibc hands each layer's output back to the system, and faulting it in again costs a fifth of a pass."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        for option, size in {_TRIM_THRESHOLD: 2**29, _TOP_PAD: 2**26, _MMAP_THRESHOLD: 2**25}.items():
-            mallopt(option, size)
+    """Make glibc keep freed memory for reuse. With another C library this does nothing.
+
+    Otherwise each layer's output goes back to the system, and faulting it in again costs a fifth of a pass.
+    """
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt is not None:
+        mallopt(_M_TRIM_THRESHOLD, 512 * _MIB)
+        mallopt(_M_TOP_PAD, 64 * _MIB)
+        mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)

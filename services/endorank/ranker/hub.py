@@ -10,13 +10,12 @@ from endorank.ranker.model import WEIGHTS_FILE
 
 
 def pretrained_file(network: Network, folder: Path | None = None) -> Path:
-    """From the folder if one is named; else from the hub, which is asked only the first time."""
+    """The file of a backbone's weights: in the folder if one is named, else downloaded once from the hub."""
+    file = local_file(network, folder)
+    if file is not None:
+        return file
     try:
-        return local_file(network, folder) or Path(
-            huggingface_hub.hf_hub_download(_repository(network), WEIGHTS_FILE)
-        )
-    except NotFound:
-        raise
+        return Path(huggingface_hub.hf_hub_download(_repository(network), WEIGHTS_FILE))
     except Exception as error:  # the hub's client lets its HTTP library's errors through
         raise NotFound(
             f"cannot download {WEIGHTS_FILE} from huggingface.co/{_repository(network)}; "
@@ -25,6 +24,7 @@ def pretrained_file(network: Network, folder: Path | None = None) -> Path:
 
 
 def local_file(network: Network, folder: Path | None = None) -> Path | None:
+    """The file of a backbone's weights in the named folder or in the hub's cache; None if not cached."""
     if folder is None:
         cached = huggingface_hub.try_to_load_from_cache(_repository(network), WEIGHTS_FILE)
         return Path(cached) if isinstance(cached, str) else None

@@ -15,17 +15,24 @@ from endorank.ranker.dropout import SeededDropout
 
 
 class Ranker(nn.Module):
-    centres: Tensor
+    """A backbone under a linear head, which gives a worse frame a higher score.
+
+    In shapes, B is the number of frames and T that of dropout passes.
+    """
+
+    centres: Tensor  # [T]: each pass's mean score over training frames
 
     def __init__(self, card: Card) -> None:
         super().__init__()
         self.card = card
-        network, layers = card.network, itertools.count()
+        network = card.network
+        layer_numbers = itertools.count()
 
         def new_dropout(rate: float) -> SeededDropout:
-            return SeededDropout(rate, network.passes, (card.mask_seed, next(layers)))
+            return SeededDropout(rate, network.passes, seed=(card.mask_seed, next(layer_numbers)))
 
-        self.backbone = (Dinov2 if network.backbone == "dinov2" else DenseNet)(network, new_dropout)
+        backbone_class = Dinov2 if network.backbone == "dinov2" else DenseNet
+        self.backbone = backbone_class(network, new_dropout)
         self.drop_features = new_dropout(network.dropout)
         self.head = nn.Linear(self.backbone.width, 1, bias=False)  # a bias cancels in every pair
         nn.init.zeros_(self.head.weight)
@@ -33,24 +40,40 @@ class Ranker(nn.Module):
         self.register_buffer("centres", torch.zeros(network.passes))
 
     def inputs(self, frames: Sequence[Pixels]) -> Tensor:
-        """All that a model adds to cleaning: resize and normalise, to [B, 3, side, side]."""
-        side, preprocessing, device = self.card.network.side, self.card.preprocessing, self.centres.device
-        resized = torch.from_numpy(np.stack([squared(frame, side) for frame in frames])).to(device)
+        """Resize and normalise frames, to [B, 3, side, side]. This is all that a model adds to cleaning."""
+        side = self.card.network.side
+        device = self.centres.device
+        squares = [frame if frame.shape == (side, side, 3) else squared(frame, side) for frame in frames]
+        pixels = torch.from_numpy(np.stack(squares)).to(device)  # [B, side, side, 3], from 0 to 255
+
+        preprocessing = self.card.preprocessing
         mean, std = 255 * torch.tensor([preprocessing.mean, preprocessing.std]).to(device, non_blocking=True)
-        return ((resized - mean) / std).permute(0, 3, 1, 2)
+        normalised = (pixels - mean) / std
+        return normalised.permute(0, 3, 1, 2)
 
     def forward(self, images: Tensor, patch_share: float = 1.0) -> Tensor:
-        """Training: one pass with fresh masks, to [B]."""
-        return self._score(self.backbone.stochastic(self.backbone.trunk(images, patch_share), 1))
+        """Score images for training: one pass with fresh masks, to [B]."""
+        state = self.backbone.trunk(images, patch_share)
+        features = self.backbone.stochastic(state, passes=1)
+        return self._score(features)
 
     def passes(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """Scoring: the T centred passes [B, T], and the head's input averaged over them [B, width]."""
+        """Score images with MC dropout.
+
+        Returns each pass's centred score [B, T], and the features averaged over the passes [B, width].
+        """
         if self.training:
             raise RuntimeError("scoring needs eval(): the stored masks, and no batch statistics")
-        shape = (len(images), self.card.network.passes)
-        features = self.backbone.stochastic(self.backbone.trunk(images, 1.0), shape[1]).float()
-        return self._score(features).view(shape) - self.centres, features.unflatten(0, shape).mean(dim=1)
+        passes = self.card.network.passes
+        state = self.backbone.trunk(images, patch_share=1.0)
+        features = self.backbone.stochastic(state, passes).float()  # [B * T, width]
+
+        by_frame = (len(images), passes)
+        scores = self._score(features).view(by_frame) - self.centres
+        mean_features = features.unflatten(0, by_frame).mean(dim=1)
+        return scores, mean_features
 
     def _score(self, features: Tensor) -> Tensor:
+        """Apply the head in full precision: [rows, width] to [rows]."""
         with torch.autocast(features.device.type, enabled=False):
             return self.head(self.drop_features(features.float())).squeeze(1)

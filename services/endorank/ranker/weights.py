@@ -1,4 +1,4 @@
-"""Between a ranker in memory and its weights as safetensors. Nothing here unpickles."""
+"""Convert between a ranker in memory and its weights as safetensors. Nothing here unpickles."""
 
 import hashlib
 from pathlib import Path
@@ -13,25 +13,34 @@ from endorank.ranker.model import Model
 from endorank.ranker.ranker import Ranker
 
 
+def tensor_bytes(tensors: dict[str, torch.Tensor]) -> bytes:
+    """Encode tensors as safetensors, whatever their device and memory layout."""
+    return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
+
+
 def pack(ranker: Ranker) -> Model:
-    weights = safetensors.torch.save({name: x.cpu().contiguous() for name, x in ranker.state_dict().items()})
+    """A ranker as a model that can be stored: its weights, and a card that has their hash."""
+    weights = tensor_bytes(ranker.state_dict())
     card = ranker.card.model_copy(update={"weights_sha256": hashlib.sha256(weights).hexdigest()})
     return Model(card.encode(), weights)
 
 
 def unpack(model: Model) -> Ranker:
+    """A stored model as a ranker on the CPU, in evaluation mode."""
     with torch.device("meta"):  # skips drawing initial weights only to overwrite them
         ranker = Ranker(model.card)
+    ranker.to_empty(device="cpu")
     try:
-        ranker.to_empty(device="cpu").load_state_dict(safetensors.torch.load(model.weights))
+        ranker.load_state_dict(safetensors.torch.load(model.weights))
     except (RuntimeError, safetensors.SafetensorError):
         raise InvalidInput("the model's weights do not fit the network that its card describes") from None
     return ranker.eval()
 
 
 def pretrained(card: Card, folder: Path | None = None) -> Ranker:
-    """The backbone's published weights under an untrained head."""
-    ranker, file = Ranker(card), pretrained_file(card.network, folder)
+    """A new ranker: the backbone's published weights under an untrained head."""
+    ranker = Ranker(card)
+    file = pretrained_file(card.network, folder)
     try:
         ranker.backbone.load_pretrained(safetensors.torch.load_file(file))
     except (KeyError, RuntimeError, safetensors.SafetensorError):
