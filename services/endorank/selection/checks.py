@@ -7,8 +7,10 @@ Floats = NDArray[np.float64]
 
 
 def checked(features: ArrayLike, weights: ArrayLike, k: int) -> tuple[Floats, Floats]:
-    features, weights = np.asarray(features, np.float64), np.asarray(weights, np.float64)
-    if features.ndim != 2 or weights.shape != features.shape[:1]:
+    """The features [n, d] and weights [n] as float64, if they are sound and k rows can be picked."""
+    features = np.asarray(features, np.float64)
+    weights = np.asarray(weights, np.float64)
+    if features.ndim != 2 or weights.shape != (len(features),):
         raise ValueError(f"features must be [n, d] and weights [n], not {features.shape} and {weights.shape}")
     if not (np.isfinite(features).all() and np.isfinite(weights).all()):
         raise ValueError("features and weights must not hold NaN or infinity")

@@ -7,48 +7,75 @@ from endorank.selection.checks import Floats, checked
 
 _TIE = 1e-12  # gains this close, relatively, differ only by rounding; the lower index wins
 _BLOCK = 16  # candidates per matrix product
+_ROUNDING_MARGIN = 1e-9  # keeps a bound above the gain that it bounds
 
 
 def fisher_greedy(features: ArrayLike, weights: ArrayLike, k: int, delta: float) -> NDArray[np.intp]:
-    """The k rows that the plain greedy picks for Hoi et al., eq. 6, in order.
+    """Pick k rows, in order, as the plain greedy algorithm does for Hoi et al., eq. 6.
 
-    `features` is [n, d] with rows of unit length; `weights` is [n], each p(1 - p). Exact gains are
-    computed only for rows whose upper bound can still beat the best gain found.
+    `features` is x [n, d], with rows of unit length; `weights` is w [n], each p(1 - p). For a set S of rows,
+
+        f(S) = sum(w) / delta - sum over i not in S of w[i] / covered[i]
+        covered[i] = delta + sum over j in S of w[j] (x[i] . x[j])^2
+
+    The search is lazy: it computes a row's exact gain only if its upper bound can still beat the best.
     """
     x, w = checked(features, weights, k)
     if not 0 < delta < np.inf:
         raise ValueError(f"delta must be positive, not {delta}")
     if not np.allclose(np.linalg.norm(x, axis=1), 1, atol=1e-3):
         raise ValueError("each row of features must have unit length")
-    covered = np.full(len(x), float(delta))  # the denominators of eq. 6
-    unpicked = w.copy()  # a picked row leaves eq. 6's sum
-    bounds = np.full(len(x), np.inf)  # gains only fall, so each last gain is a bound
+    covered = np.full(len(x), float(delta))
+    unpicked = w.copy()  # the weights, with 0 for each row that has left the sum
+    bounds = np.full(len(x), np.inf)  # on each row's gain
     picks = np.empty(k, np.intp)
     for step in range(k):
+        # Gains only fall as S grows, so an earlier bound or gain is still a bound.
         np.minimum(bounds, _quadratic_bounds(x, unpicked, covered), out=bounds)
-        order, best, done = np.argsort(-bounds), 0.0, 0
-        while done < len(x) - step and bounds[order[done]] >= best * (1 - _TIE):
-            rows = order[done : min(done + _BLOCK, len(x) - step)]
-            bounds[rows] = _gains(x, unpicked, covered, rows)
-            best, done = max(best, bounds[rows].max()), done + len(rows)
-        exact = order[:done]
-        pick = picks[step] = exact[bounds[exact] >= best * (1 - _TIE)].min()
+        pick = _best_row(x, unpicked, covered, bounds, rows_left=len(x) - step)
+        picks[step] = pick
         covered += w[pick] * (x @ x[pick]) ** 2
-        unpicked[pick], bounds[pick] = 0, -np.inf
+        unpicked[pick] = 0
+        bounds[pick] = -np.inf
     return picks
 
 
+def _best_row(x: Floats, w: Floats, covered: Floats, bounds: Floats, rows_left: int) -> int:
+    """The row with the greatest gain. Each gain that it computes replaces that row's entry in `bounds` [n]."""
+    order = np.argsort(-bounds)[:rows_left]  # picked rows sort last
+    best_gain = 0.0
+    examined = 0
+    while examined < len(order) and bounds[order[examined]] >= best_gain * (1 - _TIE):
+        block = order[examined : examined + _BLOCK]
+        bounds[block] = _gains(x, w, covered, block)
+        best_gain = max(best_gain, bounds[block].max())
+        examined += len(block)
+    exact = order[:examined]
+    tied = exact[bounds[exact] >= best_gain * (1 - _TIE)]
+    return int(tied.min())
+
+
 def _gains(x: Floats, w: Floats, covered: Floats, rows: NDArray[np.intp]) -> Floats:
-    """f(S + row) - f(S) of eq. 6, for [rows]. The formula in the paper's "Remark" is not this gain."""
-    added = (x[rows] * np.sqrt(w[rows, None])) @ x.T  # [rows, n]
+    """The gain f(S + row) - f(S) of eq. 6, for each of [rows].
+
+    A pick adds to covered[i], which takes the share added / (added + covered[i]) off term i.
+    The formula in the paper's "Remark" is not this gain.
+    """
+    # One [rows, n] array is reused for each step.
+    added = (x[rows] * np.sqrt(w[rows, None])) @ x.T
     np.square(added, out=added)
-    added /= added + covered
-    added[np.arange(len(rows)), rows] = 1  # a row's own term goes altogether
-    return added @ (w / covered)
+    share = np.divide(added, added + covered, out=added)
+    share[np.arange(len(rows)), rows] = 1  # a row's own term goes altogether
+    return share @ (w / covered)
 
 
 def _quadratic_bounds(x: Floats, w: Floats, covered: Floats) -> Floats:
-    """With `added` left out of `_gains`' denominator, all n gains are one quadratic form."""
+    """An upper bound on every row's gain, [n].
+
+    It takes added / covered[i] for the share in `_gains`, which makes all n sums one quadratic form.
+    """
     scaled = x * (np.sqrt(w) / covered)[:, None]
-    others = np.einsum("nd,nd->n", x @ (scaled.T @ scaled), x)
-    return (w / covered + w * others) * (1 + 1e-9)
+    form = scaled.T @ scaled  # [d, d]
+    own_term = w / covered
+    other_terms = w * np.einsum("nd,nd->n", x @ form, x)
+    return (own_term + other_terms) * (1 + _ROUNDING_MARGIN)
