@@ -1,4 +1,4 @@
-"""One part of a batch for each core.
+"""Worker threads that let each core score its own part of a batch.
 
 Threads that share every operation wait for each other hundreds of times a batch, so all of them stall
 whenever another process takes one core.
@@ -13,14 +13,17 @@ import torch
 
 @cache
 def one_thread_each(cores: int) -> ThreadPoolExecutor:
-    """Workers in which torch uses no further threads."""
-    workers, all_started = ThreadPoolExecutor(cores, "core"), threading.Barrier(cores)
+    """A pool of one worker for each core, in each of which torch uses no further threads."""
+    workers = ThreadPoolExecutor(cores, thread_name_prefix="core")
+    all_started = threading.Barrier(cores)
 
-    def confine(_: int) -> None:
-        torch.get_num_threads()  # a thread's first use of torch would undo the next line
-        all_started.wait()
+    def confine_to_one_thread() -> None:
+        torch.get_num_threads()  # a thread's first use of torch resets its number, so that must come first
+        all_started.wait()  # so that every worker takes one of these tasks
         torch.set_num_threads(1)
 
-    list(workers.map(confine, range(cores)))
+    tasks = [workers.submit(confine_to_one_thread) for _ in range(cores)]
+    for task in tasks:
+        task.result()
     torch.set_num_threads(cores)  # the last call also sets the number for threads yet to come
     return workers

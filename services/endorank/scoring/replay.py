@@ -1,31 +1,59 @@
-"""CUDA graphs. Launched one by one, the network's kernels would leave a GPU waiting for Python."""
+"""Scoring through CUDA graphs.
+
+Launched one by one, the network's kernels would leave a GPU waiting for Python.
+"""
 
 import threading
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-Passes = Callable[[Tensor], tuple[Tensor, Tensor]]
+Passes = Callable[[Tensor], tuple[Tensor, Tensor]]  # as `Ranker.passes`
+
+
+class _Recording(NamedTuple):
+    """A CUDA graph, and the tensors into which each replay of it writes."""
+
+    graph: torch.cuda.CUDAGraph
+    passes: Tensor
+    features: Tensor
 
 
 class Replay:
-    """Records `passes` for batches of 1, 2, 4 and so on, and pads each batch to the next of these."""
+    """Stands in for `passes`, by replaying it from CUDA graphs.
+
+    A graph has a fixed batch size, so there is one each for 1, 2, 4 and so on, and a batch is padded to the
+    next of these. All read their images from the start of `largest_batch` [B, 3, side, side].
+    """
 
     def __init__(self, passes: Passes, largest_batch: Tensor) -> None:
-        self._images, self._turn = largest_batch, threading.Lock()
-        self._recordings: list[tuple[torch.cuda.CUDAGraph, tuple[Tensor, Tensor]]] = []
+        self._images = largest_batch
+        self._lock = threading.Lock()
+        self._recordings: dict[int, _Recording] = {}  # by padded size
         memory = torch.cuda.graph_pool_handle()
-        for power in reversed(range((len(largest_batch) - 1).bit_length() + 1)):
-            images, graph = largest_batch[: 2**power], torch.cuda.CUDAGraph()
+        size = _padded_size(len(largest_batch))
+        while size >= 1:  # the largest first, so that the others can reuse its memory
+            images = largest_batch[:size]
+            graph = torch.cuda.CUDAGraph()
             passes(images)  # draws the masks and picks the kernels, which cannot be recorded
             # Other threads may be scoring with other models meanwhile.
             with torch.cuda.graph(graph, memory, capture_error_mode="thread_local"):
-                self._recordings.insert(0, (graph, passes(images)))
+                outputs = passes(images)
+            self._recordings[size] = _Recording(graph, *outputs)
+            size //= 2
 
     def __call__(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        graph, (passes, features) = self._recordings[(len(images) - 1).bit_length()]
-        with self._turn:  # all recordings share their memory
-            self._images[: len(images)] = images
-            graph.replay()
-            return passes[: len(images)].cpu(), features[: len(images)].cpu()
+        """What `passes` gives for these images, copied to the CPU."""
+        count = len(images)
+        recording = self._recordings[_padded_size(count)]
+        with self._lock:  # all recordings share their memory
+            self._images[:count] = images
+            recording.graph.replay()
+            return recording.passes[:count].cpu(), recording.features[:count].cpu()
+
+
+def _padded_size(count: int) -> int:
+    """The smallest power of two that is at least `count`."""
+    return 2 ** (count - 1).bit_length()

@@ -11,7 +11,9 @@ class Doubler:
     """Holds its first batch until released, so that others queue behind it."""
 
     def __init__(self):
-        self.batches, self.started, self.release = [], threading.Event(), threading.Event()
+        self.batches = []
+        self.started = threading.Event()
+        self.release = threading.Event()
 
     def __call__(self, numbers):
         self.batches.append(numbers)
@@ -23,7 +25,8 @@ class Doubler:
 
 
 def held(live):
-    batcher, doubler = Batcher(max_batch=4), Doubler()
+    batcher = Batcher(max_batch=4)
+    doubler = Doubler()
     batcher.submit(doubler, [0], live=live)
     doubler.started.wait()
     return batcher, doubler
