@@ -2,20 +2,44 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from endorank.frames.decoding import Pixels
 
 
 def random_view(pixels: Pixels, side: int, upright: bool, rng: np.random.Generator) -> Pixels:
-    """An endoscope has no up, so its frames turn freely; `upright` pictures only tilt."""
-    size = len(pixels)  # square, and at least `side`
-    zoom = rng.uniform(1.0, 1.15 if upright else 1.35)
-    angle = rng.uniform(-8, 8) if upright else 90 * rng.integers(4) + rng.uniform(-20, 20)
-    centre = size / 2 + rng.uniform(-1, 1, 2) * size * (1 - 1 / zoom) / 2
-    warp = np.asarray(cv2.getRotationMatrix2D(tuple(centre), angle, zoom * side / size), np.float64)
-    warp[:, 2] += side / 2 - centre
+    """A random view [side, side, 3] of a square frame that is at least as large.
+
+    It is zoomed, turned and shifted, mirrored half of the time, and changed in brightness and gamma.
+    """
+    warp = _random_warp(len(pixels), side, upright, rng)
     view = cv2.warpAffine(pixels, warp, (side, side))
     if rng.random() < 0.5:
         view = cv2.flip(view, 1)
-    tones = 255 * rng.uniform(0.85, 1.15) * np.linspace(0, 1, 256) ** rng.uniform(0.85, 1.15)
-    return np.asarray(cv2.LUT(view, tones.clip(0, 255).round().astype(np.uint8)))
+    return np.asarray(cv2.LUT(view, _random_tone_curve(rng)))
+
+
+def _random_warp(size: int, side: int, upright: bool, rng: np.random.Generator) -> NDArray[np.float64]:
+    """An affine map [2, 3] from a square of `size` pixels to one of `side`.
+
+    An endoscope has no up, so its frames turn freely; `upright` pictures only tilt.
+    """
+    if upright:
+        zoom = rng.uniform(1.0, 1.15)
+        degrees = rng.uniform(-8, 8)
+    else:
+        zoom = rng.uniform(1.0, 1.35)
+        degrees = 90 * rng.integers(4) + rng.uniform(-20, 20)
+    shift = rng.uniform(-1, 1, 2) * size * (1 - 1 / zoom) / 2  # within the room that the zoom leaves
+    centre = size / 2 + shift
+    warp = np.asarray(cv2.getRotationMatrix2D(tuple(centre), degrees, zoom * side / size), np.float64)
+    warp[:, 2] += side / 2 - centre  # puts that centre in the middle of the view
+    return warp
+
+
+def _random_tone_curve(rng: np.random.Generator) -> NDArray[np.uint8]:
+    """A look-up table [256] that changes brightness and gamma, alike in all channels."""
+    brightness = rng.uniform(0.85, 1.15)
+    gamma = rng.uniform(0.85, 1.15)
+    tones = 255 * brightness * np.linspace(0, 1, 256) ** gamma
+    return tones.clip(0, 255).round().astype(np.uint8)

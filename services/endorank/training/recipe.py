@@ -10,15 +10,15 @@ from endorank.values import Value
 
 
 class Recipe(Value):
+    """A network, and the settings with which it is trained. The defaults are the fast preset."""
+
     network: Network = Network()
     epochs: int = Field(20, ge=1)
     warm_epochs: int = Field(12, ge=0)  # when a round starts from the last one's weights; 0 starts afresh
     min_steps: int = Field(240, ge=0)  # from pretrained weights, however few the pairs
     pairs_per_step: int = Field(16, ge=1)
     learning_rate: float = Field(7e-5, gt=0)
-    layer_decay: float = Field(
-        0.8, gt=0, le=1
-    )  # each of DINOv2's blocks learns at this share of the next's rate
+    layer_decay: float = Field(0.8, gt=0, le=1)  # a DINOv2 block's rate, as a share of the next block's
     head_learning_rate: float = Field(2e-3, gt=0)
     max_gradient_norm: float | None = Field(1.0, gt=0)  # of the backbone
     weight_decay: float = Field(0.05, ge=0)
@@ -27,11 +27,16 @@ class Recipe(Value):
     patch_share: float = Field(0.6, gt=0, le=1)  # of a frame's patches that DINOv2 sees in a step
 
     def steps(self, pairs: int, *, warm: bool = False) -> int:
-        steps = math.ceil((self.warm_epochs if warm else self.epochs) * pairs / self.pairs_per_step)
-        return steps if warm else max(steps, self.min_steps)
+        """How many steps training on this many pairs takes; `warm` if it starts from a trained ranker."""
+        if warm:
+            return math.ceil(self.warm_epochs * pairs / self.pairs_per_step)
+        steps = math.ceil(self.epochs * pairs / self.pairs_per_step)
+        return max(steps, self.min_steps)
 
 
 class Preset(StrEnum):
+    """A recipe by name: this project's, on DINOv2, or Kadota et al.'s, on DenseNet."""
+
     FAST = "fast"
     PAPER = "paper"
 

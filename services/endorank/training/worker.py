@@ -1,6 +1,7 @@
 """One worker's part in a job: from its last checkpoint to a published model."""
 
 import time
+from collections import deque
 from statistics import fmean
 
 import torch.distributed as distributed
@@ -8,59 +9,92 @@ import torch.distributed as distributed
 from endorank.errors import NotReady
 from endorank.ranker.card import Card, Preprocessing
 from endorank.ranker.model import ModelStore
+from endorank.ranker.ranker import Ranker
 from endorank.ranker.weights import pack, pretrained, unpack
 from endorank.settings import Settings
 from endorank.store.frames import FrameStore
 from endorank.store.objects import open_objects
-from endorank.training.jobs import Jobs, Progress
+from endorank.training.jobs import Job, Jobs, Progress
 from endorank.training.loop import Training
 
 REPORT_SECONDS = 1.0
+_RECENT_STEPS = 20  # over which the reported loss is averaged
 _CHECKPOINT = "checkpoint.safetensors"
 
 
 def run_job(job_id: str, settings: Settings) -> str:
-    """The id of the job's model. In a process group, every worker calls this and the first one writes."""
+    """Train a job's model, from its checkpoint if it has one, then store the model and return its id.
+
+    In a process group every worker calls this. Only the leader writes, and the others return no id.
+    """
     objects = open_objects(settings)
-    jobs, models = Jobs(objects), ModelStore(objects)
+    jobs = Jobs(objects)
+    models = ModelStore(objects)
     if model_id := jobs.model_id(job_id):
         return model_id
+
     job = jobs.job(job_id)
-    card = Card(
-        network=job.recipe.network,
-        preprocessing=Preprocessing(plain_images=job.plain_images),
-        mask_seed=job.seed,
-    )
-    ranker = (
-        unpack(models.get(job.start_model_id)) if job.start_model_id else pretrained(card, settings.weights)
-    )
+    ranker = _starting_ranker(job, models, settings)
     training = Training(
         ranker, job.pairs, FrameStore(objects).pixels, job.recipe, job.seed, warm=bool(job.start_model_id)
     )
     if checkpoint := jobs.read(job_id, _CHECKPOINT):
         training.resume(checkpoint)
-
-    leader = not distributed.is_initialized() or distributed.get_rank() == 0
-    reported = saved = time.monotonic()
-    losses, cancelled = [], [False]
-    for loss in training:
-        losses.append(loss)
-        if leader and (time.monotonic() - reported > REPORT_SECONDS or training.step == training.steps):
-            progress = Progress(step=training.step, steps=training.steps, loss=fmean(losses[-20:]))
-            jobs.write(job_id, "progress.json", progress.model_dump_json().encode())
-            reported, cancelled = time.monotonic(), [jobs.is_cancelled(job_id)]
-        if distributed.is_initialized():
-            distributed.broadcast_object_list(cancelled)
-        if cancelled[0]:
-            raise NotReady("training was cancelled")
-        if leader and time.monotonic() - saved > settings.checkpoint_seconds:
-            jobs.write(job_id, _CHECKPOINT, training.checkpoint())
-            saved = time.monotonic()
-    if not leader:
+    _train(training, jobs, job_id, settings.checkpoint_seconds)
+    if not _is_leader():
         return ""
 
     provenance = job.model_dump(mode="json", exclude={"pairs"}) | {"job_id": job_id, "pairs": len(job.pairs)}
-    model_id = models.put(pack(training.finish()).amended(calibration=None, provenance=provenance))
+    # A calibration that came with the starting model does not fit the new weights.
+    model = pack(training.finish()).amended(calibration=None, provenance=provenance)
+    model_id = models.put(model)
     jobs.write(job_id, "model", model_id.encode())
     jobs.discard(job_id, _CHECKPOINT)
     return model_id
+
+
+def _starting_ranker(job: Job, models: ModelStore, settings: Settings) -> Ranker:
+    """The model that the job starts from, or else a new ranker on pretrained weights."""
+    if job.start_model_id:
+        return unpack(models.get(job.start_model_id))
+    card = Card(
+        network=job.recipe.network,
+        preprocessing=Preprocessing(plain_images=job.plain_images),
+        mask_seed=job.seed,
+    )
+    return pretrained(card, settings.weights)
+
+
+def _train(training: Training, jobs: Jobs, job_id: str, checkpoint_seconds: float) -> None:
+    """Take the remaining steps. Meanwhile the leader reports progress, looks for a cancellation and saves."""
+    leader = _is_leader()
+    reported_at = time.monotonic()
+    saved_at = time.monotonic()
+    recent_losses: deque[float] = deque(maxlen=_RECENT_STEPS)
+    for loss in training:
+        recent_losses.append(loss)
+        cancelled = False
+        report_is_due = time.monotonic() - reported_at > REPORT_SECONDS or training.step == training.steps
+        if leader and report_is_due:
+            progress = Progress(step=training.step, steps=training.steps, loss=fmean(recent_losses))
+            jobs.write(job_id, "progress.json", progress.model_dump_json().encode())
+            reported_at = time.monotonic()
+            cancelled = jobs.is_cancelled(job_id)
+        if _from_leader(cancelled):
+            raise NotReady("training was cancelled")
+        if leader and time.monotonic() - saved_at > checkpoint_seconds:
+            jobs.write(job_id, _CHECKPOINT, training.checkpoint())
+            saved_at = time.monotonic()
+
+
+def _is_leader() -> bool:
+    """Whether this is the first worker of a process group, or the only one."""
+    return not distributed.is_initialized() or distributed.get_rank() == 0
+
+
+def _from_leader(value: bool) -> bool:
+    """The leader's value, in every worker, so that all of them stop at the same step."""
+    message = [value]
+    if distributed.is_initialized():
+        distributed.broadcast_object_list(message)
+    return message[0]

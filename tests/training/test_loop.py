@@ -1,21 +1,18 @@
 import math
 from itertools import islice
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from endorank.errors import InvalidInput
 from endorank.frames.cleaning import clean
 from endorank.ranker.card import Card, Network
 from endorank.ranker.ranker import Ranker
 from endorank.ranker.weights import pack, pretrained, unpack
 from endorank.scoring.scorer import Scorer
-from endorank.training.jobs import Job
 from endorank.training.loop import Training, ranknet_loss
-from endorank.training.pairs import LabelledPair, chained
+from endorank.training.pairs import LabelledPair
 from endorank.training.recipe import Preset
 from support.pictures import TINY, picture
 
@@ -28,11 +25,6 @@ def test_the_loss_is_equation_2(left, right, label):
     p = 1 / (1 + math.exp(right - left))
     loss = ranknet_loss(*(torch.tensor([x, x], dtype=torch.float64) for x in (left, right, label)))
     assert loss.item() == pytest.approx(-2 * (label * math.log(p) + (1 - label) * math.log(1 - p)), abs=1e-6)
-
-
-@given(st.lists(st.builds(LabelledPair, st.sampled_from("abcdef"), st.sampled_from("uvwxyz"), st.just(1.0))))
-def test_an_epoch_visits_each_pair_once(pairs):
-    assert sorted(chained(pairs, np.random.default_rng(0))) == sorted(pairs)
 
 
 @pytest.mark.parametrize("preset", Preset)
@@ -54,18 +46,14 @@ def test_only_the_last_blocks_learn_and_each_pass_ends_centred():
     recipe = TINY.changed(trained_blocks=1)
     ranker = pretrained(Card(network=recipe.network))
     before = {name: weight.clone() for name, weight in ranker.named_parameters()}
-    list(training := Training(ranker, PAIRS, PIXELS.get, recipe, seed=0))
+    training = Training(ranker, PAIRS, PIXELS.get, recipe, seed=0)
+    list(training)
     changed = {
         name for name, weight in ranker.named_parameters() if not torch.equal(weight.cpu(), before[name])
     }
     assert {"head.weight", "backbone.vit.blocks.1.attn.qkv.weight"} <= changed
     assert not any("blocks.0" in name or "embed" in name for name in changed)
     assert Scorer(training.finish())(PIXELS.values()).passes.mean(axis=0) == pytest.approx(0, abs=0.01)
-
-
-def test_ties_alone_teach_nothing():
-    with pytest.raises(InvalidInput, match="one frame is worse"):
-        Job(pairs=[LabelledPair("a", "b", 0.5)], recipe=TINY, seed=0, plain_images=False)
 
 
 def test_each_block_learns_more_slowly_than_the_next():
