@@ -11,64 +11,100 @@ from endorank.experiments.findings import Point
 from endorank.experiments.statistics import Floats
 from endorank.selection.settings import Strategy
 
-Arms = Sequence[Sequence[Point]]
+Arms = Sequence[Sequence[Point]]  # each arm's points, from round 0 on
 
-_COLOURS = dict(zip(Strategy, ["#5f6368", "#009e73", "#e69f00", "#b3261e", "#0072b2"], strict=True))
-_MARKERS = dict(zip(Strategy, "osD^v", strict=True))
+_COLOURS = {
+    Strategy.RANDOM: "#5f6368",
+    Strategy.UNCERTAINTY: "#009e73",
+    Strategy.FISHER: "#e69f00",
+    Strategy.TRACE: "#b3261e",
+    Strategy.RANDOM_PAIRS: "#0072b2",
+}
+_MARKERS = {
+    Strategy.RANDOM: "o",
+    Strategy.UNCERTAINTY: "s",
+    Strategy.FISHER: "D",
+    Strategy.TRACE: "^",
+    Strategy.RANDOM_PAIRS: "v",
+}
 
 
 def learning_curves(arms: Arms) -> bytes:
+    """Figure 4: overall and neighbouring accuracy against the number of pairs, with 95% intervals."""
     figure = Figure(figsize=(10, 3.6), layout="constrained")
-    for axes, measure in zip(figure.subplots(1, 2), ("overall", "neighbouring"), strict=True):
+    panels = figure.subplots(1, 2)
+    for axes, measure in zip(panels, ("overall", "neighbouring"), strict=True):
         for points in arms:
-            strategy, x = points[0].arm.strategy, [point.percent for point in points]
-            value, low, high = np.array([getattr(point, measure) for point in points]).T
-            axes.plot(x, value, marker=_MARKERS[strategy], color=_COLOURS[strategy], label=str(strategy))
-            axes.fill_between(x, low, high, color=_COLOURS[strategy], alpha=0.1, linewidth=0)
+            strategy = points[0].arm.strategy
+            colour = _COLOURS[strategy]
+            percents = [point.percent for point in points]
+            estimates = [getattr(point, measure) for point in points]
+            values, lows, highs = np.array(estimates).T
+            axes.plot(percents, values, marker=_MARKERS[strategy], color=colour, label=str(strategy))
+            axes.fill_between(percents, lows, highs, color=colour, alpha=0.1, linewidth=0)
         axes.set(xlabel="Pairs per 100 frames", ylabel=f"{measure.capitalize()} accuracy")
-    axes.legend(frameon=False)
+    panels[-1].legend(frameon=False)
     return _png(figure)
 
 
 def scores_by_grade(arms: Arms) -> bytes:
-    return _boxes(arms, "Score", lambda passes: passes.mean(axis=1))
+    """Figure 5: the test frames' scores, by grade."""
+    return _box_plots(arms, "Score", lambda passes: passes.mean(axis=1))
 
 
 def uncertainty_by_grade(arms: Arms) -> bytes:
-    return _boxes(arms, "Uncertainty", lambda passes: passes.std(axis=1))
+    """Figure 7: the test frames' uncertainty, by grade."""
+    return _box_plots(arms, "Uncertainty", lambda passes: passes.std(axis=1))
 
 
 def chosen_grades(arms: Arms) -> bytes:
+    """Figure 6: each grade's share of the frames chosen so far, as stacked bars with a panel for each arm."""
     figure = Figure(figsize=(10, 2.8), layout="constrained")
-    for axes, points in zip(figure.subplots(1, len(arms), sharey=True, squeeze=False)[0], arms, strict=True):
-        so_far, shares = Counter[str](), []
-        for point in points:
-            for run in point.runs:
-                so_far.update(run.result.chosen_grades)
-            shares.append({grade: 100 * count / so_far.total() for grade, count in so_far.items()})
+    (panels,) = figure.subplots(1, len(arms), sharey=True, squeeze=False)
+    for axes, points in zip(panels, arms, strict=True):
+        labels = [f"{point.percent:g}" for point in points]
+        shares = _cumulative_shares(points)
+        all_grades = shares[-1]
         bottom = np.zeros(len(points))
-        for grade in so_far:
+        for grade in all_grades:
             heights = [share.get(grade, 0) for share in shares]
-            axes.bar([f"{point.percent:g}" for point in points], heights, bottom=bottom, label=grade)
+            axes.bar(labels, heights, bottom=bottom, label=grade)
             bottom += heights
         axes.set(title=str(points[0].arm.strategy), xlabel="Pairs per 100 frames")
     figure.supylabel("Chosen frames (%)", fontsize="medium")
-    axes.legend(title="Grade", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    panels[-1].legend(title="Grade", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return _png(figure)
 
 
-def _boxes(arms: Arms, label: str, measure: Callable[[Floats], Floats]) -> bytes:
-    panels = {"round 0": arms[0][0]} | {str(points[-1].arm.strategy): points[-1] for points in arms}
+def _cumulative_shares(points: Sequence[Point]) -> list[dict[str, float]]:
+    """For each round, each grade's percentage of the frames chosen up to then, over all runs."""
+    so_far: Counter[str] = Counter()
+    shares = []
+    for point in points:
+        for run in point.runs:
+            so_far.update(run.result.chosen_grades)
+        shares.append({grade: 100 * count / so_far.total() for grade, count in so_far.items()})
+    return shares
+
+
+def _box_plots(arms: Arms, label: str, measure: Callable[[Floats], Floats]) -> bytes:
+    """Box plots by grade: one panel for round 0, which the arms share, and one for each arm's last round.
+
+    `measure` turns the test frames' passes [frames, T] into the values to plot [frames].
+    """
+    shown = {"round 0": arms[0][0]}
+    for points in arms:
+        last = points[-1]
+        shown[str(last.arm.strategy)] = last
+
     figure = Figure(figsize=(10, 2.8), layout="constrained")
-    for axes, (title, point) in zip(
-        figure.subplots(1, len(panels), sharey=True), panels.items(), strict=True
-    ):
+    panels = figure.subplots(1, len(shown), sharey=True)
+    for axes, (title, point) in zip(panels, shown.items(), strict=True):
         values = np.concatenate([measure(run.passes) for run in point.runs])
         levels = np.concatenate([run.held_out.levels for run in point.runs])
-        grades = sorted({grade for run in point.runs for grade in run.held_out.grades})
         axes.boxplot(
-            [values[levels == grade.value] for grade in grades],
-            tick_labels=list(map(str, grades)),
+            [values[levels == grade.value] for grade in point.grades],
+            tick_labels=[str(grade) for grade in point.grades],
             showfliers=False,
         )
         axes.set(title=title, xlabel="Grade")
@@ -77,5 +113,6 @@ def _boxes(arms: Arms, label: str, measure: Callable[[Floats], Floats]) -> bytes
 
 
 def _png(figure: Figure) -> bytes:
-    figure.savefig(out := io.BytesIO(), format="png", dpi=120)
+    out = io.BytesIO()
+    figure.savefig(out, format="png", dpi=120)
     return out.getvalue()

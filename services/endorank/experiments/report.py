@@ -11,7 +11,7 @@ from endorank.experiments.findings import Findings, Point, cheapest
 from endorank.experiments.sweep import Grid
 from endorank.selection.settings import Strategy
 
-NEAR_BEST = 0.01
+NEAR_BEST = 0.01  # without a target, the accuracy to reach is this far below the best
 
 _FIGURES = {
     "Figure 4. Accuracy as answers are added, with 95% intervals.": figures.learning_curves,
@@ -22,10 +22,15 @@ _FIGURES = {
 
 
 def conclusion(grid: Grid, findings: Findings) -> str:
+    """One sentence that names the cheapest way to the target accuracy."""
     best = max(point.overall.value for points in findings.values() for point in points)
     target = grid.target or best - NEAR_BEST
-    goal = f"an overall accuracy of {target:.3f}" + ("" if grid.target else f" ({NEAR_BEST} below the best)")
-    if (point := cheapest(findings, target)) is None:
+    goal = f"an overall accuracy of {target:.3f}"
+    if not grid.target:
+        goal += f" ({NEAR_BEST} below the best)"
+
+    point = cheapest(findings, target)
+    if point is None:
         return f"Nothing reaches {goal}; the best is {best:.3f}."
     return (
         f"The cheapest way to {goal} is {point.arm}, K = {point.k}: "
@@ -34,15 +39,10 @@ def conclusion(grid: Grid, findings: Findings) -> str:
 
 
 def report_html(data_name: str, grid: Grid, findings: Findings) -> str:
-    some = next(iter(findings.values()))[0]
-    grades = sorted({grade for run in some.runs for grade in run.held_out.grades})
-    panels: dict[str, list[list[Point]]] = defaultdict(list)
-    for arm, points in findings.items():
-        panels[f"r = {arm.r:g}, s = {arm.s:g}"].append(points)
-
-    def random_twin(point: Point) -> Point | None:
-        twins = findings.get(point.arm._replace(strategy=Strategy.RANDOM))
-        return twins[point.k] if twins and point.k and point.arm.strategy is not Strategy.RANDOM else None
+    """The report, with its figures embedded."""
+    arms = list(findings.values())
+    any_point = arms[0][0]  # all have the same folds and seeds
+    tabulated = [points[k] for k in sorted(set(grid.k)) for points in arms]
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
@@ -51,15 +51,29 @@ def report_html(data_name: str, grid: Grid, findings: Findings) -> str:
     return templates.get_template("report.html").render(
         data_name=data_name,
         grid=grid,
-        runs=len(some.runs),
+        runs=len(any_point.runs),
         conclusion=conclusion(grid, findings),
-        neighbours=[f"{low} v {high}" for low, high in pairwise(grades)],
-        rows=[
-            (points[k], random_twin(points[k])) for k in sorted(set(grid.k)) for points in findings.values()
-        ],
-        last=[points[-1] for points in findings.values()],
-        panels={
-            title: {caption: base64.b64encode(draw(arms)).decode() for caption, draw in _FIGURES.items()}
-            for title, arms in panels.items()
-        },
+        neighbours=[f"{low} v {high}" for low, high in pairwise(any_point.grades)],
+        rows=[(point, _random_baseline(point, findings)) for point in tabulated],
+        last=[points[-1] for points in arms],
+        panels=_figures_by_budget(findings),
     )
+
+
+def _random_baseline(point: Point, findings: Findings) -> Point | None:
+    """The random strategy's point at the same cost, if it was run. In round 0 every strategy is random."""
+    if point.k == 0 or point.arm.strategy is Strategy.RANDOM:
+        return None
+    random_points = findings.get(point.arm._replace(strategy=Strategy.RANDOM))
+    return random_points[point.k] if random_points else None
+
+
+def _figures_by_budget(findings: Findings) -> dict[str, dict[str, str]]:
+    """For each r and s, under a title, the figures as base64 PNG by their captions."""
+    arms_by_title: dict[str, list[list[Point]]] = defaultdict(list)
+    for arm, points in findings.items():
+        arms_by_title[f"r = {arm.r:g}, s = {arm.s:g}"].append(points)
+    return {
+        title: {caption: base64.b64encode(draw(arms)).decode() for caption, draw in _FIGURES.items()}
+        for title, arms in arms_by_title.items()
+    }

@@ -17,47 +17,62 @@ from endorank.store.objects import LAYOUT, Objects
 
 @dataclass(frozen=True)
 class Trial:
+    """A plan, tried on one fold of a data set with a simulated rater."""
+
     dataset: Dataset
     fold: int | None
     plan: Plan
-    noise: float
+    noise: float  # the rater's error per frame, as a standard deviation in grades
 
     def run(self, settings: Settings) -> Iterator[tuple[RoundResult, Model]]:
-        """Always from round 0. Jobs and scores are stored by content, so what was done before is only read."""
+        """Run the campaign, and store and yield each round's result.
+
+        It always starts at round 0. Jobs and scores are stored by content, so earlier work is only read.
+        """
         with tempfile.TemporaryDirectory(prefix="endorank-") as home:
-            platform = Platform.in_process(
-                settings.model_copy(update={"home": Path(home), "database_url": None})
-            )
+            with_empty_database = settings.model_copy(update={"home": Path(home), "database_url": None})
+            platform = Platform.in_process(with_empty_database)
             for result, model in simulate(platform, self.dataset, self.plan, self.noise):
                 platform.objects.put(self._name(result.round), result.model_dump_json().encode())
                 yield result, model
 
     def rounds_done(self, objects: Objects) -> int:
-        return next(
-            (number for number in range(self.plan.k + 1) if not objects.exists(self._name(number))),
-            self.plan.k + 1,
-        )
+        """How many rounds have a stored result, counting from round 0. A finished trial has K + 1."""
+        done = 0
+        while done <= self.plan.k and objects.exists(self._name(done)):
+            done += 1
+        return done
+
+    def is_finished(self, objects: Objects) -> bool:
+        """Whether every round has a stored result."""
+        return self.rounds_done(objects) > self.plan.k
 
     def results(self, objects: Objects) -> list[RoundResult]:
+        """The stored results of a finished trial, from round 0 on."""
         return [
             RoundResult.model_validate_json(objects.get(self._name(number)))
             for number in range(self.plan.k + 1)
         ]
 
     def describe(self, result: RoundResult) -> str:
-        plan, fold = self.plan, "" if self.fold is None else f", fold {self.fold}"
-        arm = (
-            f"{plan.selection.strategy}, r = {plan.r:g}, s = {plan.s:g}"
-            if result.round
-            else f"r = {plan.r:g}"
-        )
-        return (
-            f"{arm}{fold}, seed {plan.seed}, round {result.round}: "
-            f"{result.comparisons} comparisons, overall accuracy {result.test.overall:.3f}"
-        )
+        """One line of progress about a round."""
+        plan = self.plan
+        if result.round == 0:
+            parts = [f"r = {plan.r:g}"]  # trials that differ in s or strategy share this round
+        else:
+            parts = [str(plan.selection.strategy), f"r = {plan.r:g}", f"s = {plan.s:g}"]
+        if self.fold is not None:
+            parts.append(f"fold {self.fold}")
+        parts += [f"seed {plan.seed}", f"round {result.round}"]
+        outcome = f"{result.comparisons} comparisons, overall accuracy {result.test.overall:.3f}"
+        return f"{', '.join(parts)}: {outcome}"
 
     def _name(self, number: int) -> str:
-        """K is no part of it, so a smaller K is a prefix of a larger one; nor is what round 0 does not use."""
-        plan = self.plan.model_dump_json(exclude={"k"} if number else {"k", "s", "selection"})
+        """The name under which a round's result is stored, from a hash of all that it depends on.
+
+        No round depends on K, and round 0 not on s or the strategy, so trials that differ in those share it.
+        """
+        irrelevant = {"k", "s", "selection"} if number == 0 else {"k"}
+        plan = self.plan.model_dump_json(exclude=irrelevant)
         digest = hashlib.sha256(f"{self.dataset.digest} {plan} {self.noise}".encode()).hexdigest()[:16]
         return f"{LAYOUT}/trials/{digest}/round-{number}.json"
