@@ -10,6 +10,8 @@ import timm
 import torch
 from baal.bayesian.dropout import Dropout
 
+from endorank.batches import in_threads
+from endorank.frames.capture import Capture
 from endorank.frames.cleaning import clean
 from endorank.frames.files import picture_files
 from endorank.ranker.card import Card
@@ -17,6 +19,7 @@ from endorank.ranker.hardware import best_device
 from endorank.ranker.ranker import Ranker
 from endorank.ranker.weights import pretrained
 from endorank.settings import Settings
+from endorank.studies.rows import cleaned, score_here
 from endorank.training.recipe import Preset
 from timing import ratio, seconds, spread
 
@@ -76,3 +79,10 @@ def plain_densenet():
 def paper_loop(pixels, network):
     images = PAPER.inputs(pixels)
     return [network(images) for _ in range(30)]
+
+
+def score_in_process(images, scorer):
+    """Encoded images to rows, with no server and no store. Cleaning runs a few frames ahead of the model."""
+    captures = (Capture(index=index, image=image) for index, image in enumerate(images))
+    pending = in_threads(lambda one: cleaned(one, lambda one: clean(one.image), scorer.side), captures)
+    return list(score_here(pending, scorer))

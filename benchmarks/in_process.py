@@ -14,13 +14,23 @@ from PIL import Image
 from torch.utils.flop_counter import FlopCounterMode
 from torchvision.io import decode_jpeg
 
-from contest import DEVICE, FAST, ON_GPU, PAPER, compare, frames, measure, plain_densenet, rates, stills
+from contest import (
+    DEVICE,
+    FAST,
+    ON_GPU,
+    PAPER,
+    compare,
+    frames,
+    measure,
+    plain_densenet,
+    rates,
+    score_in_process,
+    stills,
+)
 from endorank.batches import batched
 from endorank.frames.cleaning import clean
 from endorank.ranker.hardware import scoring_dtype
 from endorank.scoring.scorer import Scorer
-from endorank.studies.rows import score_captures
-from endorank.studies.study import Capture
 from endorank.training.loop import Training
 from endorank.training.pairs import LabelledPair
 from endorank.training.recipe import Preset
@@ -108,8 +118,7 @@ def jpeg():
     scorer, screens = Scorer(FAST), [on_a_screen(still) for still in stills(256 if ON_GPU else 64)]
 
     def score(images):
-        captures = (Capture(index=index, image=image) for index, image in enumerate(images))
-        return list(score_captures(captures, lambda capture: clean(capture.image), scorer))
+        return score_in_process(images, scorer)
 
     def decode_on_gpu(images):
         for some in batched(images, scorer.frames_per_batch):

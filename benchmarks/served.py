@@ -18,13 +18,22 @@ import grpc
 import numpy as np
 import psutil
 
-from contest import FAST, compare, frames, measure, paper_loop, plain_densenet, stills, with_head
+from contest import (
+    FAST,
+    compare,
+    frames,
+    measure,
+    paper_loop,
+    plain_densenet,
+    score_in_process,
+    stills,
+    with_head,
+)
 from endorank.client import Capture, Client
 from endorank.frames.cleaning import clean
 from endorank.ranker.card import Card, Network, Preprocessing
 from endorank.ranker.weights import pack, pretrained
 from endorank.scoring.scorer import Scorer
-from endorank.studies.rows import score_captures
 from endorank.v1 import campaign_pb2, campaign_pb2_grpc
 from support import service
 from support.pictures import encoded
@@ -106,7 +115,7 @@ def serving():
     model, scorer = folder_of(FAST), Scorer(FAST)
     measure(
         "in process",
-        lambda images: list(score_captures(as_captures(images), lambda c: clean(c.image), scorer)),
+        partial(score_in_process, scorer=scorer),
         stills,
         96,
     )

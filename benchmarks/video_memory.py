@@ -18,10 +18,10 @@ ENCODE = f"""-f lavfi -i testsrc=size=1920x1080:rate={RATE}:duration={CLIP_SECON
 
 
 def read(file):
-    from endorank.frames.cleaning import clean_pixels
+    from endorank.media.reader import Reader
     from endorank.media.sources import identify
 
-    print(sum(1 for picture in identify(file).pictures(5) if clean_pixels(picture.pixels)))
+    print(sum(1 for reading in Reader(5, masks=lambda _: ()).read([identify(file)]) if reading.frame))
 
 
 def wrap(video, frames, file):

@@ -7,7 +7,7 @@ from PIL import Image
 
 from endorank.campaign import promotions
 from endorank.cli.serve import prepare_service
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.experiments import synthetic
 from endorank.frames.cleaning import clean
 from endorank.frames.masks import Mask

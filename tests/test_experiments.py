@@ -7,7 +7,7 @@ import pytest
 
 from endorank.campaign.values import Plan
 from endorank.datasets.dataset import load_dataset
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.experiments.simulation import SimulatedRater
 from endorank.experiments.statistics import HeldOut, auroc, estimate
 from endorank.experiments.trial import Trial

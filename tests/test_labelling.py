@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from endorank import errors
 from endorank.campaign.values import Plan
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.experiments import synthetic
 from endorank.labelling import queue
 from endorank.labelling.sheets import answers_csv, read_answers

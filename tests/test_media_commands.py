@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from endorank.cli.importing import Import
 from endorank.datasets.listing import list_entries
 from endorank.errors import InvalidInput
 from endorank.experiments.sweep import read_grid_file
-from endorank.frames.cleaning import clean, stored_pixels, unstamped_png
-from endorank.frames.masks import Mask
+from endorank.ingest.pooling import PoolImport
+from endorank.media.reader import Reader
+from endorank.media.sources import identify
 from endorank.pacs.ledger import Ledger
 from endorank.pacs.settings import PacsSettings
 from endorank.values import explain
@@ -60,28 +60,26 @@ def test_several_studies_give_several_curves_and_a_cut_one_gives_none(service, m
     assert [frame["key"] for frame in there["frames"]] == [frame["key"] for frame in video["frames"]]
 
 
-def test_the_server_can_still_mask_unpacked_frames():
-    mask = Mask(left=0.5, top=0.4, right=0.7, bottom=0.6)
-    assert not stored_pixels(clean(unstamped_png(mucosa(1)), masks=(mask,)).png())[144, 144].any()
-
-
 def test_four_encodings_of_a_real_still_score_alike(service):
+    """Their tags say that they are of the upper tract, so they are read past that check."""
     for still in ("VL1", "VL2"):
         files = sorted(real_data("dicom").glob(f"{still}_*"))
-        lines = service.run("score", *files, "--json", "--server", service.address).stdout.splitlines()
-        frames = {frame["source"][-8:-4]: frame for line in lines for frame in json.loads(line)["frames"]}
-        assert frames["J2KR"]["key"] == frames["_RLE"]["key"] == frames["_UNC"]["key"]
-        assert frames["J2KI"]["score"] == pytest.approx(frames["_UNC"]["score"], abs=0.25)
+        readings = Reader(5, masks=lambda _: ()).read(map(identify, files))
+        captures = [reading.capture(index, None) for index, reading in enumerate(readings)]
+        rows = service.admin.stream_study(still, captures).curve.frames
+        frames = {file.stem[-4:]: row for file, row in zip(files, rows, strict=True)}
+        assert frames["J2KR"].key == frames["_RLE"].key == frames["_UNC"].key
+        assert frames["J2KI"].score == pytest.approx(frames["_UNC"].score, abs=0.25)
 
 
 def test_import_thins_video_evenly_and_keeps_stills(service, clip, tmp_path):
     saved(wrapped(clip, 100), tmp_path / "in" / "one" / "A")
     saved(instance(mucosa(40)), tmp_path / "in" / "two" / "B")
-    selection = Import(list_entries(tmp_path / "in"), cap=5, fps=5, screened=True, config=None)
-    (patient,) = {image.patient_id for image in selection.images()}
-    assert PATIENT_ID not in patient
-    seconds = [float(name.split()[-2]) for name in selection.sent if name.endswith(" s")]
-    assert [int(at) for at in seconds] == [0, 1, 2, 3] and len(selection.sent) == 5
+    selection = PoolImport(list_entries(tmp_path / "in"), cap=5, fps=5, bridge_config=None, note=print)
+    sent = list(selection.send(service.admin, plain=False))
+    assert [origin.seconds and int(origin.seconds) for origin in sent] == [0, 1, 2, 3, None]
+    (pseudonym,) = (row[1] for row in Ledger(PacsSettings().state).imported(PATIENT_ID))
+    assert service.admin.delete_patient(pseudonym).frames == 5
 
     assert "6       added" in service.run("import", clip, "--max-per-patient", 6).stdout
     assert "6       already there" in service.run("import", clip, "--max-per-patient", 6).stdout

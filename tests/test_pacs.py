@@ -350,7 +350,7 @@ def test_a_planted_name_reaches_neither_store_nor_database_nor_logs(bridge, serv
 
     stored = [file for file in service.settings.home.rglob("*") if file.is_file()]
     frames = [stored_pixels(file.read_bytes()) for file in stored if file.suffix == ".png"]
-    assert len(frames) == 5  # four of mucosa, and a blank for the paperwork in the video
+    assert len(frames) == 4
     assert not any(has_text(frame) or frame.shape[0] > 300 for frame in frames)
     everything = b"".join(file.read_bytes() for file in [*stored, bridge.log]) + caplog.text.encode()
     assert pseudonym.encode() in everything
@@ -484,3 +484,22 @@ def test_a_delivered_study_that_was_forgotten_can_be_delivered_again(bridge, stu
         bridge.send(study[1])
         assert bridge.score().why == "revision 2 sent"
         assert len(orthanc.results()) == 4
+
+
+def test_a_gastroscopy_gets_no_grade_and_a_combined_examination_says_what_was_left_out(
+    bridge, service, tmp_path
+):
+    def image(seed, severity, part):
+        return saved(instance(mucosa(seed, severity), BodyPartExamined=part), tmp_path / part)
+
+    with Orthanc(bridge.port) as orthanc:
+        bridge.start(destination=orthanc.peer, max_attempts=1)
+        bridge.send(upper := image(1, 3, "ESOPHAGUS"))
+        assert bridge.score().why == "not scored: its images are of another organ or procedure"
+        assert (list(service.admin.studies()), orthanc.results(), bridge.spooled()) == ([], [], [])
+
+        bridge.send(upper, image(2, 1, "COLON"))
+        bridge.score()
+        report, _ = (dcmread(io.BytesIO(data)) for data in orthanc.results())
+    assert (number(report, "FRAMES"), number(report, "OTHERORGAN")) == (1, 1)
+    assert "not known to be of the colon: 1" in named(report, "METHOD")[0].TextValue

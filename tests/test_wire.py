@@ -7,9 +7,10 @@ import pytest
 
 from endorank.access.events import AuditEvent, Erased
 from endorank.campaign.values import ModelInfo, Standing
+from endorank.frames.capture import Capture
 from endorank.frames.masks import Mask
 from endorank.labelling.values import AnswerRecord, AnswersImported, Imported, Lease, PoolImage
-from endorank.studies.study import Capture, Change, Start, Started, StudyPage
+from endorank.studies.study import Change, Start, Started, StudyPage
 from endorank.v1 import admin_pb2, campaign_pb2, labelling_pb2, models_pb2, studies_pb2
 from endorank.wire import encode
 

@@ -47,6 +47,7 @@ def canonical_id(text: str) -> str:
     Ids that look the same must be the same, or a patient could be in two splits, or escape deletion.
     """
     words = unicodedata.normalize("NFC", text).split()
+    # A folder's name can hold bytes that are not UTF-8.
     return " ".join(words).encode(errors="backslashreplace").decode()
 
 

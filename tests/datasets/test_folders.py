@@ -1,7 +1,8 @@
 import pytest
 
 from endorank.datasets.dataset import load_dataset
-from endorank.datasets.listing import Split, list_entries
+from endorank.datasets.entry import Split
+from endorank.datasets.listing import list_entries
 from endorank.errors import InvalidInput
 from support.folders import with_files
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from endorank.datasets.dataset import load_dataset
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.errors import InvalidInput
 from endorank.experiments.labels import pairs_from_file, pairs_from_grades
 from support.folders import with_files

@@ -77,6 +77,14 @@ def test_paperwork_is_not_endoscopy(paper, darkest):
     assert is_not_endoscopy(frame) or not frame.any()  # cleaning takes flat blue for a margin, and blanks it
 
 
+@pytest.mark.parametrize("colour", [(90, 40, 40), (130, 20, 80), (130, 130, 20), (35, 35, 50), (20, 20, 140)])
+@pytest.mark.parametrize("lines", [2, 12])
+def test_a_menu_of_any_colour_is_not_endoscopy(colour, lines):
+    ground = np.full((576, 720, 3), colour) * np.linspace(0.6, 1.4, 576)[:, None, None]
+    menu = written(ground.astype(np.uint8), f"{NAME} 1960-01-01\n" * lines, (40, 150), "white", 20)
+    assert not clean_pixels(menu).is_endoscopy
+
+
 def test_a_menu_a_full_page_and_a_form_on_a_desk_are_not_endoscopy():
     down = np.linspace(0, 1, 576)[:, None, None] * np.ones((1, 720, 1))
     menu = written(((10, 20, 90) + down * (30, 100, 130)).astype(np.uint8), NAME, (60, 80), "white", 22)

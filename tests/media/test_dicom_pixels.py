@@ -2,14 +2,24 @@
 
 import numpy as np
 import pytest
-from PIL import Image
 from pydicom import dcmread, uid
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_dataset, write_file_meta_info
 from pydicom.pixels import convert_color_space
 
 from support.dicom import compressed, filmed, instance, mucosa, paperwork, saved, wrapped
-from support.media import FLAT, RAMP, RED, RED_FROM_P3, SMALL, assert_red, display_p3_profile, read, recoded
+from support.media import (
+    FLAT,
+    RAMP,
+    RED,
+    RED_FROM_P3,
+    SMALL,
+    assert_red,
+    display_p3_profile,
+    read,
+    recoded,
+    unmarked_jpeg,
+)
 from support.pictures import encoded, real_data
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pydicom")  # as the product does; pytest resets filters
@@ -112,13 +122,6 @@ def test_grey_pictures_and_pages_keep_their_tagged_order(tmp_path):
     grey = np.repeat(mucosa(1)[..., :1], 3, axis=2)
     for pixels in (grey, paperwork((250, 250, 250), 0.6), np.concatenate(RAMP), FLAT[:1, :1]):
         assert np.array_equal(only_picture(instance(pixels), tmp_path), pixels)
-
-
-def unmarked_jpeg(components):
-    """Codes three components as they are, with no marker to say what they mean."""
-    image = Image.frombytes("YCbCr", Image.fromarray(components).size, components.tobytes())
-    jpeg = encoded(image, "JPEG", quality=98, subsampling=0)
-    return jpeg[:2] + jpeg[jpeg.index(b"\xff\xdb") :]
 
 
 @pytest.mark.parametrize(

@@ -203,3 +203,9 @@ def test_the_bridge_remembers_one_study_and_scores_the_one_in_its_spool(stored, 
 def test_the_released_migration_is_never_edited():
     file = Path(store.__file__).with_name("migrations") / "versions" / "0001_tables.py"
     assert hashlib.sha256(file.read_bytes()).hexdigest()[:16] == "c8dfce38e7df0101"
+
+
+def test_the_command_resumes_it_too(stored, opened):
+    files = [stored.inputs / name for name in ("4.jpg", "profile.png", "deep.png", "writing.png", "5.jpg")]
+    assert "5 frames" in opened.run("score", *files, "--study-id", "unfinished").stdout
+    assert opened.admin.study("unfinished").info.complete

@@ -5,10 +5,11 @@ import subprocess
 
 import numpy as np
 import pytest
-from PIL import ImageCms
+from PIL import Image, ImageCms
 
 from endorank.media.sources import identify
 from support.dicom import mucosa, saved
+from support.pictures import encoded
 from support.servers import program
 
 RED = (200, 60, 50)
@@ -55,3 +56,10 @@ def display_p3_profile():
         (start,) = struct.unpack_from(">I", profile, profile.index(name) + 4)
         struct.pack_into(">3i", profile, start + 8, *(round(value * 2**16) for value in xyz))
     return bytes(profile)
+
+
+def unmarked_jpeg(components):
+    """Codes three components as they are, with no marker to say what they mean."""
+    image = Image.frombytes("YCbCr", Image.fromarray(components).size, components.tobytes())
+    jpeg = encoded(image, "JPEG", quality=98, subsampling=0)
+    return jpeg[:2] + jpeg[jpeg.index(b"\xff\xdb") :]

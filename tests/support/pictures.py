@@ -4,7 +4,9 @@ import io
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
+from matplotlib.cbook import get_sample_data
 from PIL import Image
 
 from endorank.client import Capture
@@ -43,3 +45,13 @@ def real_data(name):
     """Real images are not part of the repository; they are used if they lie beside it."""
     path = Path(__file__).parents[3] / "shared" / "data" / name
     return path if path.exists() else pytest.skip(f"{name} is not in ../shared/data")
+
+
+def x_ray():
+    """Grey, with as much detail as mucosa, and of a drawing's size."""
+    return np.repeat(synthetic.mucosa(2, 0)[..., 1:2], 3, axis=2)
+
+
+def portrait():
+    """The photograph among Matplotlib's samples."""
+    return np.asarray(Image.open(get_sample_data("grace_hopper.jpg")))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from endorank.campaign.values import Plan
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.labelling.answers import Answers
 from endorank.labelling.pool import Members, Pool
 from endorank.labelling.values import Kind

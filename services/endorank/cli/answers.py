@@ -46,20 +46,14 @@ def import_answers(
 
     Importing a corrected file replaces the answers that it gave before.
     """
-    from endorank.frames.cleaning import clean
-    from endorank.frames.files import read_image
-    from endorank.labelling.sheets import read_answers
+    from endorank.ingest.answers import import_answers_file
     from endorank.labelling.values import Kind
 
-    client = connect(server)
-    masks, kind = client.masks(), Kind.GRADE if grades else Kind.PAIR
-    records = read_answers(
-        file, kind, lambda path: clean(read_image(path), plain=plain_images, masks=masks).key
+    kind = Kind.GRADE if grades else Kind.PAIR
+    count, imported = import_answers_file(
+        connect(server), file, kind, plain=plain_images, name=source, force=force
     )
-    imported = client.import_answers(
-        records, source=f"{kind} {source or file.resolve().as_uri()}", force=force
-    )
-    known = len(records) - imported.added - imported.not_in_pool
+    known = count - imported.added - imported.not_in_pool
     say(f"Added {imported.added} answers; {known} were there already.")
     if imported.taken_back:
         say(f"Took back {imported.taken_back} answers that this file gave before, and no longer has.")

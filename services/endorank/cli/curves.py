@@ -9,7 +9,6 @@ from typer import Option
 from endorank.cli.console import note, say, table
 
 if TYPE_CHECKING:
-    from endorank.client import Client
     from endorank.frames.decoding import Pixels
     from endorank.studies.study import Curve, FrameResult
 
@@ -58,12 +57,6 @@ def show_curve(
         )
         (out / "curve.png").write_bytes(curve_png(curve, pixels_of, title))
         note(f"Wrote curve.csv, curve.json and curve.png to {out}")
-
-
-def stored_pixels_of(client: "Client", study_id: str) -> Callable[["FrameResult"], "Pixels"]:
-    from endorank.frames.cleaning import stored_pixels
-
-    return lambda frame: stored_pixels(client.frame_png(study_id, frame.index))
 
 
 def _sparkline(curve: "Curve") -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from endorank.cli.console import say
-from endorank.cli.curves import show_curve, stored_pixels_of
+from endorank.cli.curves import show_curve
 from endorank.cli.options import Changes, changes_of
 from endorank.cli.ports import reserve, with_usable_ports
 from endorank.cli.serve import admin_link, prepare_service, services, wait_for_interrupt
@@ -46,6 +46,7 @@ def demo(
     from endorank.cluster.start import ray_cluster
     from endorank.experiments import synthetic
     from endorank.experiments.labels import pairs_from_grades
+    from endorank.ingest.scoring import stored_pixels_of
     from endorank.ranker.hub import pretrained_file
     from endorank.settings import Settings
     from endorank.training.jobs import Job
@@ -84,7 +85,7 @@ def demo(
 
 def _held_out(dataset: "Dataset", settings: "Settings") -> list["Capture"]:
     from endorank.client import Capture
-    from endorank.datasets.listing import Split
+    from endorank.datasets.entry import Split
     from endorank.store.frames import FrameStore
     from endorank.store.objects import open_objects
 

@@ -18,7 +18,7 @@ def _checked_fps(fps: float) -> float:
 
 
 Data = Annotated[
-    Path, Argument(exists=True, help="A CSV with a path column, or a LIMUC or HyperKvasir folder.")
+    Path, Argument(exists=True, help="A CSV or workbook with a path column, or a folder of images.")
 ]
 Server = Annotated[str | None, Option(metavar="HOST:PORT", help="The gateway. [default: this machine's]")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
@@ -47,6 +47,10 @@ StrategyName = Annotated[
 R = Annotated[float, Option("--r", help="The pairs of round 0, in percent of the frames.")]
 S = Annotated[float, Option("--s", help="The pairs of each later round.")]
 K = Annotated[int, Option("--K", "--k", help="The number of later rounds.")]
+Config = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="The bridge's settings, in YAML. [default: $ENDORANK_PACS_CONFIG]"),
+]
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="Join this Ray cluster instead of starting one.")
 ]

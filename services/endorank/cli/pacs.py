@@ -8,22 +8,18 @@ from typer import Argument, Exit, Option, Typer, confirm
 
 from endorank.cli.admin import say_erased
 from endorank.cli.console import fail, note, say, table
-from endorank.cli.options import Json
+from endorank.cli.options import Config, Json
 from endorank.errors import EndorankError, Forbidden, NotFound
 
 if TYPE_CHECKING:
     from endorank.pacs.ledger import Ledger
-    from endorank.pacs.records import Entry
+    from endorank.pacs.records import PacsStudy
     from endorank.pacs.settings import PacsSettings
 
 app = Typer()
 pacs = Typer(name="pacs", help="Take studies from a PACS, and send curves back.", no_args_is_help=True)
 app.add_typer(pacs)
 
-Config = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="The bridge's settings, in YAML. [default: $ENDORANK_PACS_CONFIG]"),
-]
 Name = Annotated[str, Argument(help="An accession number, a patient id, a study UID or a pseudonym.")]
 
 
@@ -230,7 +226,7 @@ def _open(config: Path | None) -> tuple["PacsSettings", "Ledger"]:
     return settings, Ledger(settings.state)
 
 
-def _find(ledger: "Ledger", name: str) -> list["Entry"]:
+def _find(ledger: "Ledger", name: str) -> list["PacsStudy"]:
     return ledger.find(name) or fail("the bridge has no study with this accession number, patient id or UID")
 
 

@@ -1,16 +1,20 @@
 """endorank score."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 from endorank.cli.console import fail, note, progress_bar
 from endorank.cli.curves import Out, show_curve
-from endorank.cli.options import Fps, Json, Server
-from endorank.cli.pacs import Config
+from endorank.cli.options import Config, Fps, Json, Server, connect
+from endorank.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from endorank.ingest.scoring import Progress, Result
+    from endorank.media.examinations import Examination
 
 app = Typer()
 
@@ -27,58 +31,99 @@ def score(
     out: Out = None,
     study_id: Annotated[str | None, Option(help="To store it under. [default: a new one]")] = None,
     patient_id: Annotated[str | None, Option(help="A pseudonym to store with it.")] = None,
+    day: Annotated[
+        int | None, Option(help="Days from any fixed day of the patient's, to store with it.")
+    ] = None,
+    one_study: Annotated[
+        bool, Option("--one-study", help="Images and videos of several folders are one examination.")
+    ] = False,
     config: Config = None,
 ) -> None:
-    """Score a study's frames and show its severity curve. Several DICOM studies give one curve each."""
-    from endorank.cli.reading import Reading, note_skipped
-    from endorank.cli.scorers import FolderScorer, GatewayScorer
-    from endorank.errors import InvalidInput
+    """Score an examination and show its severity curve. Each folder, and each DICOM study, gives one."""
     from endorank.frames.files import picture_files
+    from endorank.ingest.scoring import ThroughGateway, WithFolder
     from endorank.media.examinations import find_examinations
 
-    if model and (server or study_id or patient_id):
-        fail("--model scores here and stores nothing, so it takes no --server, --study-id or --patient-id")
+    is_named = study_id or patient_id or day is not None
+    if model and (server or is_named):
+        fail(
+            "--model scores here and stores nothing, so it takes no --server, --study-id, --patient-id or --day"
+        )
     if model and not model.exists():
         fail(f"there is no folder {model}; to score with the served model, leave out --model")
-    unplaced: list[str] = []
-    studies = find_examinations(picture_files(paths), note_skipped, unplaced.append)
-    for problem in unplaced:
-        note(f"error: {problem}")
-    if not studies:
-        fail("there are no images in " + ", ".join(map(str, paths)))
-    if (several := len(studies) > 1) and (study_id or patient_id):
-        fail(f"the files hold {len(studies)} studies; --study-id and --patient-id are for one")
+    if absent := [path for path in paths if not path.exists()]:
+        fail(f"there is no file or folder {absent[0]}")
 
-    scorer = FolderScorer(model) if model else GatewayScorer(server, study_id, patient_id)
-    faults = len(unplaced)
-    for number, study in enumerate(studies, start=1):
-        reading = Reading(study, fps, paths, config)
+    found = find_examinations(picture_files(paths), by_folder=not one_study)
+    for file, why in found.skipped:
+        _note_skipped(file, why)
+    for problem in found.errors:
+        note(f"error: {problem}")
+    count = len(found.examinations)
+    if count == 0:
+        fail("there are no images to score in " + ", ".join(map(str, paths)))
+    if count > 1 and is_named:
+        fail(
+            f"the files hold {count} studies, and --study-id, --patient-id and --day are for one; "
+            "if several folders are one examination, add --one-study"
+        )
+
+    scorer: Callable[[Examination, Progress], Result]
+    if model:
+        scorer = WithFolder(model, fps, config).score
+    else:
+        gateway = ThroughGateway(connect(server), fps, config)
+        scorer = partial(gateway.score, study_id=study_id, patient_id=patient_id, day=day)
+    all_were_read = not found.errors
+    for number, examination in enumerate(found.examinations, start=1):
         try:
-            with progress_bar() as bar:
-                advance = partial(bar.advance, bar.add_task("Scoring", total=study.expected_count(fps)))
-                curve, pixels_of, stored_as = scorer(reading, advance)
+            all_were_read &= _score_and_show(
+                scorer, examination, number if count > 1 else None, fps, as_json, out
+            )
         except InvalidInput as error:
             note(f"error: {error}")
-            faults += 1
-            continue
-        frames = [replace(f, error=reading.errors.get(f.index, f.error)) for f in curve.frames]
-        facts = {
-            "study": number if several else None,
-            "study_id": stored_as,
-            "ordered_by": study.ordered_by if any(source.header for source in study.sources) else None,
-            "fps": fps if any(frame.time_seconds is not None for frame in frames) else None,
-        }
-        show_curve(
-            curve.model_copy(update={"frames": frames}),
-            reading.sources,
-            pixels_of,
-            as_json,
-            out / str(number) if out and several else out,
-            "Severity",
-            **{key: value for key, value in facts.items() if value is not None},
-        )
-        for frame in frames:
-            if frame.error:
-                note(f"error: {reading.sources[frame.index]}: {frame.error}")
-        faults += curve.summary.frames_rejected
-    raise Exit(1 if faults else 0)
+            all_were_read = False
+    raise Exit(0 if all_were_read else 1)
+
+
+def _score_and_show(
+    scorer: Callable[["Examination", "Progress"], "Result"],
+    examination: "Examination",
+    number: int | None,
+    fps: float,
+    as_json: bool,
+    out: Path | None,
+) -> bool:
+    """Returns whether every file could be read. One of several examinations has a `number`."""
+    from endorank.ingest.scoring import Progress
+
+    with progress_bar() as bar:
+        task = bar.add_task("Scoring", total=examination.expected_count(fps))
+        progress = Progress(partial(bar.advance, task), _note_skipped, _note_error)
+        result = scorer(examination, progress)
+    has_video = any(row.time_seconds is not None for row in result.curve.frames)
+    facts = {
+        "study": number,
+        "folder": str(examination.folder) if number and examination.folder else None,
+        "study_id": result.study_id,
+        "ordered_by": examination.ordered_by,
+        "fps": fps if has_video else None,
+    }
+    show_curve(
+        result.curve,
+        dict(enumerate(map(str, progress.origins))),
+        result.pixels_of,
+        as_json,
+        out / str(number) if out and number else out,
+        "Severity",
+        **{name: value for name, value in facts.items() if value is not None},
+    )
+    return result.curve.summary.frames_rejected == 0
+
+
+def _note_skipped(what: object, why: str) -> None:
+    note(f"skipped {what}: {why}")
+
+
+def _note_error(what: object, why: str) -> None:
+    note(f"error: {what}: {why}")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from endorank.cli.console import say, table
-from endorank.cli.curves import Out, show_curve, stored_pixels_of
+from endorank.cli.curves import Out, show_curve
 from endorank.cli.options import Json, Server, connect
 
 app = Typer(name="studies", help="List, show, compare and delete stored studies.", no_args_is_help=True)
@@ -43,6 +43,8 @@ def show(
     study_id: str, model: ModelId = None, as_json: Json = False, out: Out = None, server: Server = None
 ) -> None:
     """A study's curve."""
+    from endorank.ingest.scoring import stored_pixels_of
+
     client = connect(server)
     study = client.rescore(study_id, model) if model else client.study(study_id)
     title = "Severity" if study.info.complete else "Severity of an incomplete study"

@@ -108,7 +108,7 @@ def prepare(data: Path, settings: "Settings", fold: int | None, plain: bool) -> 
     note(
         "Frames: " + ", ".join(f"{len(samples)} {split}" for split, samples in dataset.samples.items()) + "."
     )
-    if all(sample.group.startswith("frame ") for samples in dataset.samples.values() for sample in samples):
+    if not dataset.names_patients:
         note("No patient_id is given, so one patient's frames may be in two splits, and figures optimistic.")
     for reason, count in dataset.left_out.items():
         hint = " If these are not endoscopy images, use --plain-images." if reason == "not assessable" else ""

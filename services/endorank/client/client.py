@@ -1,7 +1,7 @@
 """One method for each call of endorank.v1."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from google.protobuf.message import Message
@@ -11,11 +11,21 @@ from endorank.campaign.values import ModelInfo, Plan, Standing
 from endorank.client.channel import credentials, explained, open_channel
 from endorank.client.upload import Upload
 from endorank.errors import Overloaded, TimedOut, Unavailable
+from endorank.frames.capture import Capture
 from endorank.frames.decoding import MAX_BYTES
 from endorank.frames.masks import Mask
-from endorank.labelling.values import Answer, AnswerRecord, AnswersImported, Imported, Kind, Lease, PoolImage
+from endorank.labelling.values import (
+    Answer,
+    AnswerRecord,
+    AnswersImported,
+    Imported,
+    Kind,
+    Lease,
+    PoolImage,
+    PoolSize,
+)
 from endorank.settings import Settings, address
-from endorank.studies.study import Capture, Change, FrameResult, Start, Study, StudyInfo, StudyPage
+from endorank.studies.study import Change, FrameResult, Start, Study, StudyInfo, StudyPage
 from endorank.v1 import (
     admin_pb2,
     admin_pb2_grpc,
@@ -145,6 +155,10 @@ class Client:
     def served_model_id(self) -> str:
         return self._call(self._studies.GetServedModel, studies_pb2.GetServedModelRequest()).model_id
 
+    def serves_plain_images(self) -> bool:
+        """Whether the served model is for plain images, which are neither cropped nor judged."""
+        return self._call(self._studies.GetServedModel, studies_pb2.GetServedModelRequest()).plain_images
+
     def masks(self) -> tuple[Mask, ...]:
         return tuple(
             decode(Mask, mask)
@@ -176,10 +190,16 @@ class Client:
         return [decode(AnswerRecord, record) for page in pages for record in page.records]
 
     def import_answers(
-        self, records: list[AnswerRecord], *, source: str = "", force: bool = False
+        self,
+        records: list[AnswerRecord],
+        *,
+        source: str = "",
+        force: bool = False,
+        former_keys: Mapping[str, str] | None = None,
     ) -> AnswersImported:
         """With a `source`, such as a file's name, the records replace those that came under that name before."""
         request = encode(labelling_pb2.ImportAnswersRequest, records=records, source=source, force=force)
+        request.former_keys.update(former_keys or {})
         return decode(AnswersImported, self._call(self._labelling.ImportAnswers, request))
 
     # The campaign
@@ -205,6 +225,10 @@ class Client:
         return [
             decode(Imported, result) for result in self._call(self._campaign.ImportStudy, request).results
         ]
+
+    def pool_size(self) -> PoolSize:
+        response = self._call(self._campaign.GetPoolSize, campaign_pb2.GetPoolSizeRequest())
+        return decode(PoolSize, response.pool)
 
     def start_campaign(self, plan: Plan) -> Standing:
         return decode(

@@ -4,8 +4,9 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 
+from endorank.frames.capture import Capture
 from endorank.frames.decoding import MAX_BYTES
-from endorank.studies.study import Capture, Start
+from endorank.studies.study import Start
 from endorank.v1.studies_pb2 import End, StreamStudyRequest
 from endorank.wire import encode
 

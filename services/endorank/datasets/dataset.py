@@ -5,14 +5,16 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from endorank.batches import in_threads
-from endorank.datasets.listing import Entry, Split, list_entries
+from endorank.datasets.entry import Entry, Split
+from endorank.datasets.listing import list_entries
 from endorank.datasets.splits import assign_splits, group_of, split_problems
 from endorank.errors import InvalidInput
-from endorank.frames.cleaning import clean
-from endorank.frames.files import read_image
 from endorank.frames.likeness import fingerprint
+from endorank.frames.quality import Flaw
+from endorank.frames.stills import clean_file
 from endorank.ranker.grades import Grade
 from endorank.settings import Settings
 from endorank.store.frames import FrameStore
@@ -22,6 +24,8 @@ from endorank.tables import refuse
 
 @dataclass(frozen=True)
 class Sample:
+    """A stored frame of a data set. Those of one `group`, such as a patient, stay in one split."""
+
     key: str
     grade: Grade | None
     group: str
@@ -33,7 +37,8 @@ class Dataset:
     samples: dict[Split, list[Sample]]
     keys: dict[Path, str]
     plain: bool
-    left_out: Counter[str]  # rows outside the test split, by reason
+    left_out: Counter[str]  # rows, by reason
+    names_patients: bool  # or else a patient may be in two splits unnoticed
 
     @cached_property
     def digest(self) -> str:
@@ -57,40 +62,62 @@ class Dataset:
         return [(sample, sample.grade) for sample in self.samples[split] if sample.grade is not None]
 
 
-def load_dataset(data: Path, settings: Settings, *, fold: int | None = None, plain: bool = False) -> Dataset:
-    entries, frames, problems = list_entries(data), FrameStore(open_objects(settings)), []
+class _Stored(NamedTuple):
+    """An entry's frame, once it is cleaned."""
 
-    def store(entry: Entry) -> tuple[str, bool, bytes]:
+    key: str
+    flaw: Flaw | None
+    fingerprint: bytes
+
+
+def load_dataset(data: Path, settings: Settings, *, fold: int | None = None, plain: bool = False) -> Dataset:
+    """Clean DATA's images into the frame store of the settings, and split them."""
+    entries = list_entries(data)
+    frames = FrameStore(open_objects(settings))
+    problems = []
+
+    def store(entry: Entry) -> _Stored | None:
         try:
-            frame = clean(read_image(entry.path), plain=plain, masks=settings.masks)
+            frame = clean_file(entry.path, plain=plain, masks=settings.masks)
         except InvalidInput as error:
             problems.append(f"{entry.path}: {error}")
-            return "", False, b""
-        return frames.put(frame), frame.flaw is None, fingerprint(frame.pixels)
+            return None
+        if frame.is_endoscopy:
+            frames.put(frame)
+        return _Stored(frame.key, frame.flaw, fingerprint(frame.pixels))
 
-    keys, assessable, fingerprints = zip(*in_threads(store, entries), strict=True)
+    stored = list(filter(None, in_threads(store, entries)))
     refuse(data, sorted(problems) + split_problems(entries, fold))
-    splits = assign_splits(entries, keys, fold)
+    splits = assign_splits(entries, [frame.key for frame in stored], fold)
+    samples, left_out = _samples(list(zip(entries, stored, splits, strict=True)))
+    keys = {entry.path: frame.key for entry, frame in zip(entries, stored, strict=True)}
+    return Dataset(
+        samples, keys, plain, left_out, any(entry.patient_id or entry.study_id for entry in entries)
+    )
 
-    grades: dict[str, set[Grade | None]] = defaultdict(set)
-    for entry, key in zip(entries, keys, strict=True):
-        grades[key] |= {entry.grade} - {None}
+
+def _samples(rows: list[tuple[Entry, _Stored, Split]]) -> tuple[dict[Split, list[Sample]], Counter[str]]:
+    """Each split's samples, and how many rows were left out for each reason. Test rows are never thinned."""
+    grades: dict[str, set[Grade]] = defaultdict(set)
+    for entry, frame, _ in rows:
+        if entry.grade is not None:
+            grades[frame.key].add(entry.grade)
+
     samples: dict[Split, list[Sample]] = {split: [] for split in Split}
     left_out: Counter[str] = Counter()
     seen = set()
     # Held-out rows go first, so that it is the training copy of a frame that gives way.
-    for row in sorted(range(len(entries)), key=lambda row: (-list(Split).index(splits[row]), keys[row])):
-        key, held_for_test = keys[row], splits[row] is Split.TEST
-        if not held_for_test and key in seen:
+    held_out_first = [Split.TEST, Split.VALIDATION, Split.TRAINING]
+    for entry, frame, split in sorted(rows, key=lambda row: (held_out_first.index(row[2]), row[1].key)):
+        is_test = split is Split.TEST
+        if not is_test and frame.key in seen:
             left_out["the same frame as another row"] += 1
-        elif not held_for_test and not assessable[row]:
+        elif frame.flaw is Flaw.NOT_ENDOSCOPY or (frame.flaw and not is_test):
             left_out["not assessable"] += 1
-        elif not held_for_test and len(grades[key]) > 1:
+        elif not is_test and len(grades[frame.key]) > 1:
             left_out["the same frame with different grades"] += 1
         else:
-            grade = entries[row].grade if held_for_test else next(iter(grades[key]), None)
-            samples[splits[row]].append(Sample(key, grade, group_of(entries[row], key), fingerprints[row]))
-            seen.add(key)
-    return Dataset(
-        samples, {entry.path: key for entry, key in zip(entries, keys, strict=True)}, plain, left_out
-    )
+            grade = entry.grade if is_test else next(iter(grades[frame.key]), None)
+            samples[split].append(Sample(frame.key, grade, group_of(entry, frame.key), frame.fingerprint))
+            seen.add(frame.key)
+    return samples, left_out

@@ -1,7 +1,6 @@
 """One file of a data set, with what its owner says about it."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,13 +57,3 @@ def parse_fold(cell: str) -> int:
     if number is None:
         raise InvalidInput(f"fold {cell!r} is not a whole number")
     return int(number[1])
-
-
-def canonical_id(text: str) -> str:
-    """An id with its accents and spaces written in one way.
-
-    Ids that look the same must be the same, or a patient could be in two splits, or escape deletion.
-    """
-    words = unicodedata.normalize("NFC", text).split()
-    # A folder's name can hold bytes that are not UTF-8.
-    return " ".join(words).encode(errors="backslashreplace").decode()

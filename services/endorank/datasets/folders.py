@@ -10,10 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from endorank.datasets import hyperkvasir
-from endorank.datasets.entry import Entry, Split, canonical_id, split_named
+from endorank.datasets.entry import Entry, Split, split_named
 from endorank.errors import InvalidInput
 from endorank.frames.files import picture_files
 from endorank.ranker.grades import SCALE_NAME, Grade
+from endorank.values import canonical_id
 
 _GRADE_FOLDER = re.compile(SCALE_NAME + r"\d(-\d|\.5)?", re.IGNORECASE)
 _LIMUC_NAME = re.compile(r"UC_patient_(\d+)_")

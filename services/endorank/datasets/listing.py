@@ -5,14 +5,13 @@ from functools import partial
 from pathlib import Path
 
 from endorank.datasets import hyperkvasir
-from endorank.datasets.entry import Entry, Split, canonical_id, parse_fold, split_named
+from endorank.datasets.entry import Entry, Split, parse_fold, split_named
 from endorank.datasets.folders import list_folder
 from endorank.datasets.paths import Paths
 from endorank.errors import InvalidInput
 from endorank.ranker.grades import Grade
 from endorank.tables import TABLE_SUFFIXES, read_table
-
-__all__ = ["Entry", "Split", "canonical_id", "list_entries"]
+from endorank.values import canonical_id
 
 _ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d")  # as Excel saves a number of 12 digits or more
 
@@ -33,8 +32,7 @@ def _is_recording(file: Path) -> bool:
     if file.suffix.lower() in TABLE_SUFFIXES:
         return False
     # Imported here, because a server uses this module and has no use for pydicom.
-    from endorank.media.examinations import naming
-    from endorank.media.sources import identify
+    from endorank.media.sources import identify, naming
 
     with naming(file):
         return not identify(file).is_still_file

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from endorank.datasets.dataset import Dataset
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.errors import NotReady
 from endorank.platform import Platform
 from endorank.ranker.calibration import calibrate

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from endorank.datasets.dataset import Dataset
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.errors import InvalidInput
 from endorank.frames.likeness import fingerprint_rows
 from endorank.labelling.sheets import read_answers

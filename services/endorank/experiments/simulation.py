@@ -11,7 +11,7 @@ from pydantic import Field
 from endorank.campaign.standing import standing
 from endorank.campaign.values import Plan
 from endorank.datasets.dataset import Dataset
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.errors import InvalidInput, NotReady
 from endorank.experiments.assessment import assess
 from endorank.experiments.labels import verdict_from

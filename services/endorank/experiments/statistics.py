@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from endorank.datasets.dataset import Dataset
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.selection.checks import Floats
 from endorank.training.metrics import accuracy_by_grades, mean_accuracies
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from endorank.campaign.values import Plan
 from endorank.datasets.dataset import Dataset
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.errors import InvalidInput
 from endorank.experiments.labels import pairs_from_grades
 from endorank.experiments.trial import Trial

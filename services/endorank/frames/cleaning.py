@@ -3,14 +3,16 @@
 import hashlib
 import io
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from endorank.frames.decoding import Pixels, decode, open_image
+from endorank.frames.decoding import GuessWhite, Pixels, decode, deep_samples, open_image
+from endorank.frames.depth import likely_white
 from endorank.frames.field import field_of_view
 from endorank.frames.masks import Mask, blank
 from endorank.frames.memory import in_turn
@@ -19,12 +21,15 @@ from endorank.frames.quality import Flaw, find_flaw
 MAX_SIDE = 512
 # The only metadata in a stored frame. It says that the masks, which are placed on the uncropped
 # picture, have had their turn.
-_STAMP = ("Software", "endorank frame 1")
+_STAMP_NAME = "Software"
+_STAMP_TEXT = "endorank frame 1"
 _PNG_HEADER_BYTES = 33
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
+    """A cleaned picture, and why a doctor could not assess it, if so."""
+
     pixels: Pixels
     flaw: Flaw | None
 
@@ -32,11 +37,20 @@ class Frame:
     def key(self) -> str:
         return key_of(self.pixels)
 
+    @property
+    def is_endoscopy(self) -> bool:
+        """If not, it may show a face or a name, and its pixels must be neither sent nor stored."""
+        return self.flaw is not Flaw.NOT_ENDOSCOPY
+
     def png(self) -> bytes:
-        """By OpenCV, which takes half as long as Pillow but writes no text, so the stamp is spliced in."""
-        plain, stamp = unstamped_png(self.pixels), io.BytesIO()
-        PngImagePlugin.putchunk(stamp, b"tEXt", "\0".join(_STAMP).encode())
-        return plain[:_PNG_HEADER_BYTES] + stamp.getvalue() + plain[_PNG_HEADER_BYTES:]
+        """The frame as it is stored: its pixels and the stamp.
+
+        OpenCV takes half as long as Pillow but writes no text, so the stamp is spliced in.
+        """
+        png = cv2.imencode(".png", cv2.cvtColor(self.pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
+        stamp = io.BytesIO()
+        PngImagePlugin.putchunk(stamp, b"tEXt", f"{_STAMP_NAME}\0{_STAMP_TEXT}".encode())
+        return png[:_PNG_HEADER_BYTES] + stamp.getvalue() + png[_PNG_HEADER_BYTES:]
 
 
 def key_of(pixels: Pixels) -> str:
@@ -46,19 +60,33 @@ def key_of(pixels: Pixels) -> str:
     return digest.hexdigest()
 
 
-def clean(data: bytes, *, plain: bool = False, masks: tuple[Mask, ...] = ()) -> Frame:
+def clean(
+    data: bytes, *, plain: bool = False, masks: tuple[Mask, ...] = (), guess_white: GuessWhite = likely_white
+) -> Frame:
     """Clean an encoded image. Cleaning the result's `png()` gives the same frame again."""
+    return _clean_decoded(data, partial(decode, data, MAX_SIDE, guess_white), plain, masks)
+
+
+def former_key(data: bytes, *, plain: bool = False, masks: tuple[Mask, ...] = ()) -> str:
+    """The key under which release 0.1.0 stored an image. It ignored colour profiles and stated depths."""
+    return _clean_decoded(data, partial(decode, data, MAX_SIDE, tags=False), plain, masks).key
+
+
+def was_read_differently(data: bytes) -> bool:
+    """Whether an image's former key may differ from its key. For most, this is much quicker than finding out."""
+    return "icc_profile" in open_image(data).info or deep_samples(data) is not None
+
+
+def _clean_decoded(data: bytes, decoded: Callable[[], Pixels], plain: bool, masks: tuple[Mask, ...]) -> Frame:
     with open_image(data) as header:
         pixel_count = header.width * header.height
-        is_stamped = header.info.get(_STAMP[0]) == _STAMP[1]
+        is_stamped = header.info.get(_STAMP_NAME) == _STAMP_TEXT
     masks = () if is_stamped else masks
-    return in_turn(
-        pixel_count, lambda: clean_pixels(decode(data, at_least=MAX_SIDE), plain=plain, masks=masks)
-    )
+    return in_turn(pixel_count, lambda: clean_pixels(decoded(), plain=plain, masks=masks))
 
 
 def clean_pixels(pixels: Pixels, *, plain: bool = False, masks: tuple[Mask, ...] = ()) -> Frame:
-    """`plain` leaves out what is particular to endoscopy: the crop and the search for flaws."""
+    """Mask, crop, shrink and judge a picture. A `plain` one is not endoscopy, and is only masked and shrunk."""
     pixels = blank(pixels, masks)
     if plain:
         return Frame(_shrink(pixels), flaw=None)
@@ -68,11 +96,6 @@ def clean_pixels(pixels: Pixels, *, plain: bool = False, masks: tuple[Mask, ...]
     while not np.array_equal(cropped := _crop(pixels), pixels):
         pixels = cropped
     return Frame(pixels, find_flaw(pixels))
-
-
-def unstamped_png(pixels: Pixels) -> bytes:
-    """Pixels and nothing else, so a server that gets them still applies its masks."""
-    return cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
 def stored_pixels(png: bytes) -> Pixels:

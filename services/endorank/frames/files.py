@@ -6,40 +6,38 @@ from pathlib import Path
 
 from natsort import natsorted, ns
 
-from endorank.errors import InvalidInput
-from endorank.frames.decoding import MAX_BYTES
-
 # Anything else in a folder is taken for a picture, so that an unreadable one is reported, not dropped.
-_NOT_PICTURES = {".csv", ".db", ".doc", ".docx", ".htm", ".html", ".ini", ".json", ".log", ".md", ".pdf"}
-_NOT_PICTURES |= {".txt", ".xls", ".xlsx", ".xml", ".yaml", ".yml", ".zip"}
+_DOCUMENT_SUFFIXES = {
+    *(".csv", ".db", ".doc", ".docx", ".htm", ".html", ".ini", ".json", ".log", ".md", ".ods", ".pdf"),
+    *(".tsv", ".txt", ".xls", ".xlsm", ".xlsx", ".xml", ".yaml", ".yml", ".zip"),
+}
+_HIDDEN_PREFIXES = (".", "__MACOSX", "@eaDir")
 _DICOM_NAME = re.compile(r"(?!DICOMDIR$|LOCKFILE$|README$|VERSION$)([^.]+|.*\.(dcm|dicom|dic|ima|\d+))", re.I)
 
 
 def picture_files(paths: Iterable[Path]) -> list[Path]:
-    """Files stay in the order given; a folder's contents come in natural order, 2 before 10."""
-    return [file for path in paths for file in (_contents(path) if path.is_dir() else [path])]
+    """The files in the order given, with each folder's contents in natural order: 2 before 10."""
+    files = []
+    for path in paths:
+        files += _contents(path) if path.is_dir() else [path]
+    return files
 
 
-def read_image(file: Path) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            return stream.read(MAX_BYTES + 1)  # enough for the decoder to refuse a larger one
-    except OSError as error:
-        raise InvalidInput(f"cannot read the file: {error.strerror}") from None
+def may_be_picture(file: Path) -> bool:
+    """By its name alone: whether a file in a folder is worth opening."""
+    return not file.name.startswith(_HIDDEN_PREFIXES) and file.suffix.lower() not in _DOCUMENT_SUFFIXES
 
 
 def _contents(folder: Path) -> list[Path]:
     entries = natsorted(sorted(folder.iterdir()), key=lambda entry: entry.name, alg=ns.IGNORECASE | ns.PATH)
-    shown = (entry for entry in entries if not entry.name.startswith((".", "__MACOSX", "@eaDir")))
-    files = picture_files(
-        entry
-        for entry in shown
-        if (
-            not folder.resolve().is_relative_to(entry.resolve())
-            if entry.is_dir()
-            else entry.suffix.lower() not in _NOT_PICTURES
-        )
-    )
+    files = picture_files(entry for entry in entries if _is_worth_reading(entry))
     if any(entry.name.upper() == "DICOMDIR" for entry in entries):  # a disc, with its viewer and previews
         return [file for file in files if _DICOM_NAME.fullmatch(file.name)]
     return files
+
+
+def _is_worth_reading(entry: Path) -> bool:
+    if not entry.is_dir():
+        return may_be_picture(entry)
+    leads_back_up = entry.parent.resolve().is_relative_to(entry.resolve())
+    return not entry.name.startswith(_HIDDEN_PREFIXES) and not leads_back_up

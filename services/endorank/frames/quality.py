@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from endorank.frames.decoding import Pixels
+from endorank.frames.scene import is_not_endoscopy
 
 SIDE = 160  # every frame is judged at one size, so that the limits suit any resolution
 DARK, GLARE = 45, 235  # grey levels
@@ -24,6 +25,9 @@ class Flaw(StrEnum):
 
 
 def find_flaw(pixels: Pixels) -> Flaw | None:
+    """What keeps a doctor from assessing a cleaned frame, if anything."""
+    if is_not_endoscopy(pixels):
+        return Flaw.NOT_ENDOSCOPY
     red, green, blue = cv2.split(cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
     lit = np.maximum(red, green) > DARK
     glare = np.minimum(green, blue) > GLARE

@@ -17,6 +17,8 @@ DYE = (60, 50, 25), (125, 255, 255)
 MIN_LIT_SHARE = 0.1
 MIN_GREY_SHARE, MIN_MIDTONE_SHARE = 0.95, 0.4
 MIN_BAR_SHARE = 0.05
+MIN_DRAWN_SHARE = 0.5  # writing may cover the rest
+NEAR_GLARE = 200
 MIN_ONE_TINT_SHARE, MIN_EVEN_SHARE = 0.8, 0.97  # of the ground between the writing
 MIN_WRITING_SHARE = 0.005  # about one line
 MIN_WRITING_SHARE_IN_SCOPE = 0.05  # more than an endoscope writes over its picture
@@ -31,6 +33,8 @@ def is_not_endoscopy(frame: Pixels) -> bool:
     if min(frame.shape[:2]) < MIN_SIDE:
         return False
     view = _View(frame)
+    if _is_drawn_screen(view):
+        return True
     if (view.field & (view.value > LIT)).mean() < MIN_LIT_SHARE:
         return False
     return _is_grey(view) or _is_colour_bars(view) or _is_page_or_screen(view) or _shows_objects(view)
@@ -71,6 +75,23 @@ def _is_colour_bars(view: _View) -> bool:
     """Pure red, pure green and pure blue, all at once."""
     pure = (view.saturation > 200) & (view.value > LIT)
     return all(view.share(pure & (abs(view.hue - np.int16(hue)) < 8)) > MIN_BAR_SHARE for hue in (0, 60, 120))
+
+
+def _is_drawn_screen(view: _View) -> bool:
+    """Writing on a ground of any colour that is the same right across each row, or down each column.
+
+    No lamp lights tissue so evenly, unless all is dark or all is glare.
+    """
+    sample = view.rgb[::4, ::4].astype(np.int16)
+    in_field = view.field[::4, ::4]
+    is_midtone = (view.value > DARK) & (view.rgb.min(axis=2) < NEAR_GLARE)
+    if not in_field.any() or view.share(is_midtone) < 0.5:
+        return False
+    for axis in (0, 1):
+        is_usual = np.abs(sample - np.median(sample, axis, keepdims=True)).max(axis=2) <= 2
+        if is_usual[in_field].mean() > MIN_DRAWN_SHARE:
+            return _has_writing(view, view.fine_value) or _has_writing(view, cv2.bitwise_not(view.fine_value))
+    return False
 
 
 def _is_page_or_screen(view: _View) -> bool:

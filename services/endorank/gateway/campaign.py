@@ -27,6 +27,9 @@ class CampaignService(CampaignServiceServicer):
         results = self._platform.pool_study(request.study_id, request.max_per_patient, caller())
         return encode(pb.ImportStudyResponse, results=results)
 
+    def GetPoolSize(self, request: pb.GetPoolSizeRequest, context: Context) -> pb.GetPoolSizeResponse:
+        return encode(pb.GetPoolSizeResponse, pool=self._platform.pool.size())
+
     def StartCampaign(self, request: pb.StartCampaignRequest, context: Context) -> pb.StartCampaignResponse:
         self._campaign.start(decode(Plan, request.plan), caller())
         return encode(pb.StartCampaignResponse, standing=standing(self._campaign))

@@ -7,7 +7,7 @@ from grpc import ServicerContext as Context
 from endorank.batches import batched
 from endorank.campaign.campaign import current_plan
 from endorank.gateway.guard import caller
-from endorank.labelling.transfer import export_answers, import_answers
+from endorank.labelling.transfer import export_answers, import_answers, under_pooled_keys
 from endorank.labelling.values import Answer, AnswerRecord, Kind, Question
 from endorank.platform import Platform
 from endorank.v1 import labelling_pb2 as pb
@@ -44,6 +44,7 @@ class LabellingService(LabellingServiceServicer):
 
     def ImportAnswers(self, request: pb.ImportAnswersRequest, context: Context) -> pb.ImportAnswersResponse:
         records = [decode(AnswerRecord, one) for one in request.records]
+        records = under_pooled_keys(self._database, records, request.former_keys)
         plan = current_plan(self._database)
         top_grade = plan.top_grade if plan else None
         source = self._digests.source(request.source) if request.source else None

@@ -12,11 +12,12 @@ from contextlib import suppress
 import grpc
 
 from endorank.errors import EndorankError, InvalidInput, NotReady, TimedOut
+from endorank.frames.capture import Capture
 from endorank.gateway.guard import RECHECK_SECONDS, Caller
 from endorank.gateway.pipe import Closed, Pipe
 from endorank.scoring.scores import FRAMES_PER_CALL
 from endorank.studies.intake import Intake
-from endorank.studies.study import Capture, FrameResult, Start
+from endorank.studies.study import FrameResult, Start
 from endorank.v1.studies_pb2 import StreamStudyRequest, StreamStudyResponse
 from endorank.wire import decode, encode
 

@@ -50,7 +50,9 @@ class StudyService(StudyServiceServicer):
     def GetServedModel(
         self, request: pb.GetServedModelRequest, context: Context
     ) -> pb.GetServedModelResponse:
-        return pb.GetServedModelResponse(model_id=self._studies.served_model())
+        model_id = self._studies.served_model()
+        plain_images = self._studies.models.card(model_id).preprocessing.plain_images
+        return pb.GetServedModelResponse(model_id=model_id, plain_images=plain_images)
 
     def GetMasks(self, request: pb.GetMasksRequest, context: Context) -> pb.GetMasksResponse:
         return encode(pb.GetMasksResponse, masks=self._settings.masks)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.frames.likeness import fingerprint_rows, near_duplicates
 from endorank.labelling.values import Imported, Outcome
 from endorank.store.schema import patients, pool

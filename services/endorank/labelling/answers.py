@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.labelling.effects import HAS_WITHDRAWN_FRAME, IS_IN_FORCE
 from endorank.labelling.values import LABELS, Kind, Verdict
 from endorank.ranker.grades import Grade

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from endorank.access.audit import record
 from endorank.batches import in_threads, spread
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.errors import InvalidInput
 from endorank.frames.cleaning import Frame, clean
 from endorank.frames.likeness import fingerprint, fingerprint_rows

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from endorank.access.audit import record
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.errors import Conflict, NotFound
 from endorank.labelling.effects import IS_IN_FORCE, refresh
 from endorank.labelling.values import LABELS, Answer, Kind, Lease, Question, Rules

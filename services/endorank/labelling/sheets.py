@@ -1,4 +1,4 @@
-"""Answers as CSV. A frame is named by its key or by the path of its image."""
+"""Answers as a table. A frame is named by its key, or by the path of its image."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -11,66 +11,77 @@ from pydantic import ValidationError
 from endorank.datasets.paths import Paths
 from endorank.errors import InvalidInput
 from endorank.labelling.values import LABELS, Answer, AnswerRecord, Kind, Side, Verdict
-from endorank.tables import read_table, table_text
+from endorank.tables import has_columns, read_table, table_text
 from endorank.values import explain
 
 _SHORT_VERDICTS = {"left": Verdict.LEFT_WORSE, "right": Verdict.RIGHT_WORSE}
 _LABEL_VERDICTS = {label: verdict for verdict, label in LABELS.items()}
 _DETAILS = ["reason", "rater", "round", "seconds", "answered_at"]
 
+Cells = dict[str, str]  # a row's, by column
+
 
 def answers_csv(records: Iterable[AnswerRecord], kind: Kind) -> str:
-    def cells(one: AnswerRecord) -> list[object]:
-        answer = one.answer
-        details = [
-            answer.reason,
-            one.rater,
-            one.round,
-            answer.seconds,
-            one.answered_at and one.answered_at.isoformat(),
-        ]
-        if kind is Kind.PAIR:
-            return [one.left, one.right, answer.verdict, answer.side, *details]
-        # 1.5 for 1-2, which a spreadsheet would turn into a date.
-        return [one.left, re.sub(r"-\d+", ".5", answer.grade) if answer.grade else answer.verdict, *details]
+    if kind is Kind.PAIR:
+        rows = ([one.left, one.right, one.answer.verdict, one.answer.side, *_details(one)] for one in records)
+        return table_text(["left", "right", "answer", "side", *_DETAILS], rows)
+    rows = ([one.left, _grade_cell(one.answer), *_details(one)] for one in records)
+    return table_text(["path", "grade", *_DETAILS], rows)
 
-    columns = ["left", "right", "answer", "side"] if kind is Kind.PAIR else ["path", "grade"]
-    return table_text(columns + _DETAILS, map(cells, records))
+
+def _grade_cell(answer: Answer) -> str:
+    if answer.grade is None:
+        return answer.verdict
+    return re.sub(r"-\d+", ".5", answer.grade)  # a spreadsheet would turn 1-2 into a date
+
+
+def _details(one: AnswerRecord) -> list[object]:
+    moment = one.answered_at.isoformat() if one.answered_at else None
+    return [one.answer.reason, one.rater, one.round, one.answer.seconds, moment]
 
 
 def read_answers(file: Path, kind: Kind, key_of: Callable[[Path], str]) -> list[AnswerRecord]:
+    """The comparisons in a table, or its grades. A row with no grade is passed over, as in a data set."""
     paths = Paths(file)
 
     @cache
     def key(cell: str) -> str:
-        return cell.lower() if re.fullmatch(r"[0-9a-fA-F]{64}", cell) else key_of(paths.find(cell))
+        is_key = re.fullmatch(r"[0-9a-fA-F]{64}", cell)
+        return cell.lower() if is_key else key_of(paths.find(cell))
 
-    def parse(cells: dict[str, str]) -> AnswerRecord:
-        if kind is Kind.PAIR:
-            frames = {"left": key(cells["left"]), "right": key(cells["right"])}
-            verdict, unfit_side = _verdict(cells["answer"]), cells.get("side", Side.BOTH)
-        else:
-            frames = {"left": key(cells["path"])}
-            refused = cells["grade"].lower().replace(" ", "_") == Verdict.CANNOT_JUDGE
-            verdict, unfit_side = Verdict.CANNOT_JUDGE if refused else Verdict.GRADED, Side.LEFT
-        try:
-            answer = Answer(
-                verdict=verdict,
-                grade=cells["grade"] if verdict is Verdict.GRADED else None,
-                side=unfit_side if verdict is Verdict.CANNOT_JUDGE else None,
-                reason=cells.get("reason"),
-                seconds=cells.get("seconds", "").replace(",", ".") or None,
-            )
-            return AnswerRecord(
-                **frames,
-                answer=answer,
-                rater=cells.get("rater", "imported"),
-                answered_at=_moment(cells.get("answered_at")),
-            )
-        except ValidationError as error:
-            raise InvalidInput(explain(error)) from None
+    def comparison(cells: Cells) -> AnswerRecord:
+        verdict = _verdict(cells["answer"])
+        side = cells.get("side", Side.BOTH) if verdict is Verdict.CANNOT_JUDGE else None
+        return _record(cells, key(cells["left"]), key(cells["right"]), verdict=verdict, side=side)
 
-    return read_table(file, ["left", "right", "answer"] if kind is Kind.PAIR else ["path", "grade"], parse)
+    def grading(cells: Cells) -> AnswerRecord | None:
+        if "grade" not in cells:
+            return None
+        if cells["grade"].lower().replace(" ", "_") == Verdict.CANNOT_JUDGE:
+            return _record(cells, key(cells["path"]), None, verdict=Verdict.CANNOT_JUDGE, side=Side.LEFT)
+        return _record(cells, key(cells["path"]), None, verdict=Verdict.GRADED, grade=cells["grade"])
+
+    if kind is Kind.PAIR:
+        return read_table(file, ["left", "right", "answer"], comparison)
+    if not has_columns(file, ["path", "grade"]):
+        raise InvalidInput(f"{file} needs a header row with a column named path and one named grade")
+    if graded := list(filter(None, read_table(file, ["path"], grading))):
+        return graded
+    raise InvalidInput(f"no row of {file} has a grade")
+
+
+def _record(cells: Cells, left: str, right: str | None, **answer: object) -> AnswerRecord:
+    seconds = cells["seconds"].replace(",", ".") if "seconds" in cells else None
+    try:
+        return AnswerRecord(
+            left=left,
+            right=right,
+            answer=Answer(**answer, reason=cells.get("reason"), seconds=seconds),
+            rater=cells.get("rater", "imported"),
+            answered_at=_moment(cells["answered_at"]) if "answered_at" in cells else None,
+        )
+    except ValidationError as error:
+        raise InvalidInput(explain(error)) from None
 
 
 def _verdict(cell: str) -> Verdict:
@@ -84,11 +95,12 @@ def _verdict(cell: str) -> Verdict:
         ) from None
 
 
-def _moment(cell: str | None) -> datetime | None:
+def _moment(cell: str) -> datetime:
+    """A time with no zone is in UTC."""
     try:
-        moment = datetime.fromisoformat(cell) if cell else None
+        moment = datetime.fromisoformat(cell)
     except ValueError:
         raise InvalidInput(
             f"answered_at {cell!r} could be read in several ways; write it as 2026-01-31T09:30:00Z"
         ) from None
-    return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
+    return moment.replace(tzinfo=moment.tzinfo or UTC)

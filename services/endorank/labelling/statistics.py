@@ -1,6 +1,6 @@
 """What the answers have cost, and how well the raters agree."""
 
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.labelling.answers import Rows, opinions, unordered
 from endorank.labelling.values import LABELS, Agreement, Cost, Share, Verdict
 

@@ -1,7 +1,7 @@
 """Answers that leave for a file, or come from one."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -61,6 +61,21 @@ def import_answers(
             record(sql, by, "imported answers", len(new))
         refresh(sql, set().union(*map(_frames, new), *map(_frames, dropped)))
     return AnswersImported(added=len(new), not_in_pool=len(records) - len(pooled), taken_back=len(dropped))
+
+
+def under_pooled_keys(
+    database: Database, records: list[AnswerRecord], former_keys: Mapping[str, str]
+) -> list[AnswerRecord]:
+    """The records, with a frame's former key wherever the pool holds the frame under that one."""
+    with database.read() as sql:
+        pooled = _splits(sql, set(former_keys.values()))
+    swaps = {key: former for key, former in former_keys.items() if former in pooled}
+    if not swaps:
+        return records
+    return [
+        one.changed(left=swaps.get(one.left, one.left), right=one.right and swaps.get(one.right, one.right))
+        for one in records
+    ]
 
 
 def _check_is_a_correction(records: Sequence[AnswerRecord], earlier: Rows) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from endorank.datasets.listing import Split
+from endorank.datasets.entry import Split
 from endorank.errors import InvalidInput
 from endorank.ranker.grades import Grade
 from endorank.values import Id, Name, Value, Word

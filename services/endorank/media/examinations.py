@@ -1,98 +1,84 @@
-"""Sort a user's files into studies, and read each from first frame to last."""
+"""Sort a user's files into examinations, and read each from its first frame to its last."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from endorank.errors import InvalidInput
-from endorank.frames.cleaning import clean_pixels
-from endorank.frames.decoding import Pixels
-from endorank.media.mucosa import NOT_ENDOSCOPY, shows_mucosa
+from endorank.frames.capture import MAX_FRAMES
 from endorank.media.order import Timeline, capture_order
-from endorank.media.sampling import Picture
-from endorank.media.sources import Source, identify
+from endorank.media.reader import NOT_ENDOSCOPY, Reader, Reading
+from endorank.media.sources import Source, identify, join_parts, naming
 
-OnSkip = Callable[[str, str], object]  # what was left out, and why
-
-
-@dataclass(frozen=True, eq=False)
-class Shot:
-    source: Source
-    name: str
-    image: Pixels | Path  # a still file is not opened here
-    time_seconds: float | None = None
+OnSkip = Callable[[object, str], object]  # what was left out, and why
 
 
 @dataclass(frozen=True)
 class Examination:
+    """The files of one study, in capture order."""
+
     sources: list[Source]
-    ordered_by: str
+    ordered_by: str | None = None  # of a DICOM study
+    folder: Path | None = None  # of any other
 
     def expected_count(self, fps: float) -> int:
+        """How many frames it will give. Raises if a file is truncated."""
         total = 0
         for source in self.sources:
             with naming(source.path):
                 total += source.expected_count(fps)
         return total
 
-    def shots(self, fps: float, trusted: Container[Path], on_skip: OnSkip) -> Iterator[Shot]:
-        """DICOM stills that show no mucosa are left out, unless their file is `trusted`."""
+    def read(self, reader: Reader, on_skip: OnSkip) -> Iterator[tuple[int, float | None, Reading]]:
+        """Each frame's index and time in the study, and its reading. Paperwork is left out."""
         timeline = Timeline()
-        for source in self.sources:
-            timeline.next_file()
-            if source.is_still_file:
-                yield Shot(source, str(source.path), source.path)
+        index = 0
+        for reading in reader.read(self.sources):
+            reading.check_file_is_whole()
+            if reading.origin.position == 0:
+                timeline.next_file()
+            if reading.is_paperwork:
+                on_skip(reading.origin, NOT_ENDOSCOPY)
                 continue
-            with naming(source.path):
-                for picture in source.pictures(fps):
-                    if source.path not in trusted and is_paperwork(picture):
-                        on_skip(describe(source, picture), NOT_ENDOSCOPY)
-                    else:
-                        yield Shot(
-                            source, describe(source, picture), picture.pixels, timeline.place(picture.seconds)
-                        )
+            if index == MAX_FRAMES:
+                raise InvalidInput(f"a study has at most {MAX_FRAMES:,} frames; lower --fps")
+            yield index, timeline.place(reading.origin.seconds), reading
+            index += 1
 
 
-def find_examinations(
-    files: Iterable[Path], on_skip: OnSkip, on_error: Callable[[str], object]
-) -> list[Examination]:
-    """DICOM objects go by their study. All other files make one study, in the order given."""
-    loose: list[Source] = []
-    studies: dict[object, dict[str, Source]] = defaultdict(dict)
+@dataclass
+class Sorted:
+    """What became of some files."""
+
+    examinations: list[Examination] = field(default_factory=list)
+    skipped: list[tuple[Path, str]] = field(default_factory=list)  # and why
+    errors: list[str] = field(default_factory=list)
+
+
+def find_examinations(files: Iterable[Path], *, by_folder: bool = True) -> Sorted:
+    """DICOM objects go by their study. Other files go by their folder, or else all together, in the order given."""
+    found = Sorted()
+    folders: dict[Path | None, list[Source]] = defaultdict(list)
+    dicom_studies: dict[tuple[str, str], dict[str, Source]] = defaultdict(dict)  # each by instance UID
     for file in files:
         try:
             source = identify(file)
         except InvalidInput as error:
-            on_error(f"{file}: {error}; whichever study it belongs to is scored without it")
+            found.errors.append(f"{file}: {error}; whichever study it belongs to is scored without it")
             continue
-        if not (header := source.header):
-            loose.append(source)
+        header = source.header
+        if header is None:
+            folders[file.parent.resolve() if by_folder else None].append(source)
         elif header.skipped:
-            on_skip(str(file), header.skipped)
-        elif studies[header.study_uid, header.patient_id].setdefault(header.uid, source) is not source:
-            on_skip(str(file), "a copy of another file")
-    found = [Examination(loose, "file name, or as given")] if loose else []
-    for by_uid in studies.values():
-        headers, key = capture_order(source.header for source in by_uid.values() if source.header)
-        found.append(Examination([by_uid[header.uid] for header in headers], key))
+            found.skipped.append((file, header.skipped))
+        elif header.uid in dicom_studies[header.study_uid, header.patient_id]:
+            found.skipped.append((file, "a copy of another file"))
+        else:
+            dicom_studies[header.study_uid, header.patient_id][header.uid] = source
+    for sources in folders.values():
+        found.examinations.append(Examination(join_parts(sources), folder=sources[0].path.parent))
+    for by_uid in dicom_studies.values():
+        headers, ordered_by = capture_order(source.header for source in by_uid.values() if source.header)
+        found.examinations.append(Examination([by_uid[header.uid] for header in headers], ordered_by))
     return found
-
-
-def is_paperwork(picture: Picture) -> bool:
-    return picture.seconds is None and not shows_mucosa(clean_pixels(picture.pixels).pixels)
-
-
-def describe(source: Source, picture: Picture) -> str:
-    if picture.seconds is not None:
-        return f"{source.path} at {picture.seconds:.2f} s"
-    return f"{source.path} frame {picture.number}" if picture.number > 1 else str(source.path)
-
-
-@contextmanager
-def naming(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInput as error:
-        raise InvalidInput(f"{file}: {error}") from None

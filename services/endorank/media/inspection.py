@@ -1,16 +1,17 @@
 """What a file is, and whether all of it can be read. Holds nothing about a patient."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from pydicom.uid import UID
 
 from endorank.errors import InvalidInput
+from endorank.frames.cleaning import clean_pixels
 from endorank.frames.decoding import decode, open_image
-from endorank.frames.files import read_image
-from endorank.media.examinations import is_paperwork
-from endorank.media.header import read_tags
-from endorank.media.mucosa import NOT_ENDOSCOPY
+from endorank.frames.stills import read_image
+from endorank.media.reader import NOT_ENDOSCOPY
+from endorank.media.sampling import Picture
 from endorank.media.sources import Source, identify
 
 
@@ -26,26 +27,31 @@ def inspect_file(path: Path) -> Finding:
     finding = Finding()
     try:
         source = identify(path)
-        if source.is_still_file:
-            data = read_image(path)
-            height, width, _ = decode(data, at_least=2**16).shape
-            return Finding("still", open_image(data).format or "", f"{width} x {height}")
-        finding = _labelled(source)
+        finding = _described(source)
         if source.header and source.header.skipped:
             return finding._replace(verdict=f"skipped: {source.header.skipped}")
-        paperwork = True
-        for picture in source.pictures(fps=1):
-            finding = finding._replace(size="{1} x {0}".format(*picture.pixels.shape))
-            paperwork = paperwork and is_paperwork(picture)
-        return finding._replace(verdict=f"skipped: {NOT_ENDOSCOPY}") if paperwork else finding
+        shows_endoscopy = False
+        for picture in _pictures(source):
+            height, width, _ = picture.pixels.shape
+            finding = finding._replace(size=f"{width} x {height}")
+            shows_endoscopy = shows_endoscopy or clean_pixels(picture.pixels).is_endoscopy
+        return finding if shows_endoscopy else finding._replace(verdict=f"skipped: {NOT_ENDOSCOPY}")
     except InvalidInput as error:
         return finding._replace(verdict=f"error: {error}")
 
 
-def _labelled(source: Source) -> Finding:
-    if not source.header:
-        return Finding("video", source.container or "")
-    with source.path.open("rb") as file:
-        syntax = UID(str(read_tags(file).file_meta.TransferSyntaxUID))
-    device = ", ".join(f"{name}: {value}" for name, value in source.header.device if value)
-    return Finding(UID(source.header.sop_class).name.removesuffix(" Storage"), syntax.name, device=device)
+def _described(source: Source) -> Finding:
+    if source.header and source.pixel_tags:
+        kind = UID(source.header.sop_class).name.removesuffix(" Storage")
+        device = ", ".join(f"{name}: {value}" for name, value in source.header.device if value)
+        return Finding(kind, source.pixel_tags.syntax.name, device=device)
+    if source.container:
+        return Finding("video", source.container)
+    return Finding("still", open_image(read_image(source.path)).format or "")
+
+
+def _pictures(source: Source) -> Iterable[Picture]:
+    """At their full size."""
+    if source.is_still_file:
+        return [Picture(decode(read_image(source.path), at_least=2**16))]
+    return source.pictures(fps=1)

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
+from endorank.frames.capture import CLIP_GAP_SECONDS
 from endorank.media.header import Header
-
-CLIP_GAP_SECONDS = 3.0  # more than a curve's window, so that no median spans two videos
 
 
 def capture_order(headers: Iterable[Header]) -> tuple[list[Header], str]:

@@ -48,7 +48,7 @@ class Source:
 
     @property
     def is_still_file(self) -> bool:
-        """These go to the server as they are; the rest is unpacked here."""
+        """Whether it is a JPEG, a PNG or the like, or else of no known kind."""
         return not (self.header or self.container)
 
     def is_video(self) -> bool:
@@ -137,3 +137,12 @@ def _is_next_part(recording: Source, source: Source) -> bool:
             return continues_at(stream, recording.container, seam)
     except OSError:  # it is reported when the file is read
         return False
+
+
+@contextmanager
+def naming(file: Path) -> Iterator[None]:
+    """Put a file's name before any complaint about it."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(f"{file}: {error}") from None

@@ -14,7 +14,7 @@ from endorank.frames.cleaning import stored_pixels
 from endorank.pacs.ledger import Ledger
 from endorank.pacs.network import associated
 from endorank.pacs.receiver import Receiver
-from endorank.pacs.records import Entry, Revision, State
+from endorank.pacs.records import PacsStudy, Revision, State
 from endorank.pacs.results import result_picture, result_report
 from endorank.pacs.revisions import Reviser
 from endorank.pacs.settings import PacsSettings, Peer
@@ -64,7 +64,7 @@ class Bridge:
             except Unavailable as error:
                 log.warning("results will wait, because they cannot be sent: %s", error)
 
-    def _attempt(self, entry: Entry) -> None:
+    def _attempt(self, entry: PacsStudy) -> None:
         try:
             if entry.attempts > self._settings.max_attempts:
                 raise NotReady("the bridge stopped while working on it")
@@ -78,12 +78,13 @@ class Bridge:
             self._ledger.finish(entry, State.DONE, outcome, sweep=lambda: self._spool.empty(entry.study))
             log.info("a study is done: %s", outcome)
 
-    def _process(self, entry: Entry) -> str:
+    def _process(self, entry: PacsStudy) -> str:
         with Client(self._settings.server, patience_seconds=self._settings.retry_seconds) as client:
             reviser = Reviser(entry, self._settings, self._ledger, self._spool, client)
-            if not (revision := reviser.current()):
-                return "no picture looks like endoscopy"
+            revision = reviser.current()
             reviser.drop_all_but(revision)
+            if revision is None:
+                return reviser.why_nothing_is_scored()
             if not revision.delivered:
                 if not self._settings.destination:
                     return f"revision {revision.number} scored; no destination is set"
@@ -91,7 +92,7 @@ class Bridge:
                     return f"revision {revision.number} sent as a picture; the PACS does not accept reports"
         return f"revision {revision.number} sent"
 
-    def _deliver(self, entry: Entry, revision: Revision, client: Client, destination: Peer) -> bool:
+    def _deliver(self, entry: PacsStudy, revision: Revision, client: Client, destination: Peer) -> bool:
         """Returns whether the report was sent too: some archives keep only images."""
         curve, link = client.study(revision.study_id).curve, self._settings.link(revision.study_id)
         earlier = [one for one in self._ledger.revisions(entry.study) if one.delivered]
@@ -115,7 +116,7 @@ class Bridge:
         self._ledger.save(entry.study, revision.changed(delivered=True))
         return ComprehensiveSRStorage in accepted
 
-    def _fail(self, entry: Entry, why: str, for_good: bool) -> None:
+    def _fail(self, entry: PacsStudy, why: str, for_good: bool) -> None:
         if for_good or entry.attempts >= self._settings.max_attempts:
             why = why if for_good else f"gave up after {self._settings.max_attempts} attempts: {why}"
             self._ledger.finish(entry, State.FAILED, why)

@@ -10,7 +10,7 @@ from pathlib import Path
 from endorank.errors import InvalidInput, Unavailable
 from endorank.media.header import Header
 from endorank.pacs.pseudonyms import LEDGER_FILE, Pseudonyms
-from endorank.pacs.records import Entry, Revision, State
+from endorank.pacs.records import PacsStudy, Revision, State
 from endorank.store.durable import locked
 from endorank.store.sqlite import prepare_database_file
 
@@ -94,18 +94,18 @@ class Ledger:
         """A lock, held while a study is scored and while a patient is deleted, so that neither undoes the other."""
         return locked(self._file.with_name("work.lock"))
 
-    def take_due(self) -> Entry | None:
+    def take_due(self) -> PacsStudy | None:
         """The attempt is counted first, so that a study that crashes the bridge is given up too."""
         due = "SELECT study FROM studies WHERE state = 'waiting' AND due <= ? ORDER BY attempts, due LIMIT 1"
         rows = self._rows(
             f"UPDATE studies SET attempts = attempts + 1, why = 'in progress' WHERE study = ({due}) RETURNING *",
             time.time(),
         )
-        return Entry(**rows[0]) if rows else None
+        return PacsStudy(**rows[0]) if rows else None
 
     def finish(
         self,
-        entry: Entry,
+        entry: PacsStudy,
         state: State,
         why: str,
         delay: float = 0,
@@ -119,7 +119,7 @@ class Ledger:
             ).rowcount:
                 sweep()
 
-    def discard(self, entry: Entry, sweep: Callable[[], object]) -> None:
+    def discard(self, entry: PacsStudy, sweep: Callable[[], object]) -> None:
         with self._transaction() as sql:
             sql.execute("DELETE FROM awaited WHERE study = ?", (entry.study,))
             sql.execute(
@@ -171,14 +171,14 @@ class Ledger:
         rows = self._rows("SELECT body FROM revisions WHERE study = ? ORDER BY number", study)
         return [Revision.model_validate_json(row["body"]) for row in rows]
 
-    def entries(self) -> list[Entry]:
-        return [Entry(**row) for row in self._rows("SELECT * FROM studies ORDER BY due DESC")]
+    def entries(self) -> list[PacsStudy]:
+        return [PacsStudy(**row) for row in self._rows("SELECT * FROM studies ORDER BY due DESC")]
 
-    def find(self, name: str) -> list[Entry]:
+    def find(self, name: str) -> list[PacsStudy]:
         query = (
             "SELECT * FROM studies WHERE ? IN (study, study_uid, accession, patient_id, patient) ORDER BY due"
         )
-        return [Entry(**row) for row in self._rows(query, name.strip() or None)]
+        return [PacsStudy(**row) for row in self._rows(query, name.strip() or None)]
 
     def imported(self, name: str) -> list[tuple[str, str]]:
         """The patient id and pseudonym of each match among the patients that `import` has sent."""

@@ -5,10 +5,10 @@ import io
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from endorank.frames.cleaning import clean_pixels
 from endorank.frames.decoding import Pixels
 from endorank.frames.masks import Mask
-from endorank.media.mucosa import NOT_ENDOSCOPY
-from endorank.pacs.revisions import outgoing_frame
+from endorank.media.reader import NOT_ENDOSCOPY
 
 
 def preview_png(pixels: Pixels, masks: tuple[Mask, ...]) -> bytes:
@@ -21,9 +21,12 @@ def preview_png(pixels: Pixels, masks: tuple[Mask, ...]) -> bytes:
     for mask in masks:
         size = mask.right - mask.left, mask.bottom - mask.top
         before.add_patch(Rectangle((mask.left, mask.top), *size, fill=False, color="lime", linewidth=2))
-    if frame := outgoing_frame(pixels, masks):
+    frame = clean_pixels(pixels, masks=masks)
+    if frame.is_endoscopy:
         after.imshow(frame.pixels)
-    after.set_title("As sent. No name or date may be legible" if frame else f"Not sent: it {NOT_ENDOSCOPY}")
+        after.set_title("As sent. No name or date may be legible")
+    else:
+        after.set_title(f"Not sent: it {NOT_ENDOSCOPY}")
     after.set_axis_off()
     figure.savefig(out := io.BytesIO(), format="png")
     return out.getvalue()

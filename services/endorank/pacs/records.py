@@ -3,6 +3,8 @@
 from datetime import datetime
 from enum import StrEnum
 
+from pydantic import ConfigDict, Field
+
 from endorank.media.header import Header
 from endorank.values import Value
 
@@ -13,7 +15,7 @@ class State(StrEnum):
     FAILED = "failed"
 
 
-class Entry(Value):
+class PacsStudy(Value):
     """A study of the PACS."""
 
     study: str  # its pseudonym
@@ -29,25 +31,31 @@ class Entry(Value):
 
 
 class SentFrame(Value):
-    key: str
+    """What the ledger keeps of a frame that the service has."""
+
+    key: str | None  # none if it was withheld
     number: int
     seconds: float | None
 
 
 class Instance(Value):
-    """Outlives its file, so that a later revision can name the frames that the platform already has."""
+    """A DICOM object. It outlives its file, so that a later revision can name frames that the service has."""
+
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
     header: Header
-    recipe: str  # the sampling rate and the masks
+    reader_settings: str = Field(alias="recipe")  # the sampling rate and the masks
     frames: list[SentFrame]
     withheld: int  # pictures that are not endoscopy
 
 
 class Revision(Value):
+    """A study as it stood when it was scored, and the results that belong to that."""
+
     number: int
     study_id: str  # on the platform
     patient: str  # the pseudonym
-    images: str  # a digest of the instances and their recipes
+    images: str  # a digest of the instances and how they were read
     model_id: str
     instances: list[Instance]  # in capture order
     ordered_by: str

@@ -75,12 +75,8 @@ def result_report(revision: Revision, curve: Curve, link: str, replaces: Revisio
         ("GRADE", "Estimated worst grade", summary.worst_grade, _NO_UNIT),
         ("FRAMES", "Frames read", summary.frames_received, _NO_UNIT),
         ("ASSESSABLE", "Assessable frames", summary.percent_assessable, _PERCENT),
-        (
-            "WITHHELD",
-            "Pictures that are not endoscopy",
-            sum(one.withheld for one in revision.instances),
-            _NO_UNIT,
-        ),
+        ("WITHHELD", "Pictures that are not endoscopy", _withheld(revision), _NO_UNIT),
+        ("OTHERORGAN", "Images not known to be of the colon", _of_other_organs(revision), _NO_UNIT),
         ("FPS", "Video sampling rate", revision.fps if _has_video(revision) else None, _PER_SECOND),
         *(
             (f"SHARE{level}", f"Assessable frames of grade {level}", 100 * share, _PERCENT)
@@ -167,11 +163,24 @@ def _has_video(revision: Revision) -> bool:
     return any(frame.seconds is not None for one in revision.instances for frame in one.frames)
 
 
+def _withheld(revision: Revision) -> int:
+    return sum(one.withheld for one in revision.instances)
+
+
+def _of_other_organs(revision: Revision) -> int:
+    return sum(one.header.skipped is not None for one in revision.instances)
+
+
 def _method(revision: Revision) -> str:
-    sampling = f" Video sampled at {revision.fps:g} frames a second." if _has_video(revision) else ""
-    withheld = sum(one.withheld for one in revision.instances)
-    left_out = f" Pictures left out as not endoscopy: {withheld}." if withheld else ""
-    return f"Ordered by {revision.ordered_by}.{sampling}{left_out}"
+    """How the study was read, in a few sentences."""
+    sentences = [f"Ordered by {revision.ordered_by}."]
+    if _has_video(revision):
+        sentences.append(f"Video sampled at {revision.fps:g} frames a second.")
+    if withheld := _withheld(revision):
+        sentences.append(f"Left out as not endoscopy: {withheld}.")
+    if others := _of_other_organs(revision):
+        sentences.append(f"Left out as not known to be of the colon: {others}.")
+    return " ".join(sentences)
 
 
 def _made_by(revision: Revision) -> dict[str, Any]:

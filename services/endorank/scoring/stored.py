@@ -13,11 +13,10 @@ from endorank.frames.cleaning import squared
 from endorank.ranker.model import ModelStore
 from endorank.scoring.scores import FRAMES_PER_CALL, Scores, Scoring
 from endorank.store.frames import FrameStore
-from endorank.store.objects import LAYOUT, Objects
+from endorank.store.objects import LAYOUT, Objects, sealed, unsealed
 
 CACHE = f"{LAYOUT}/scores/"
 FRAMES_PER_OBJECT = 256
-_CHECKSUM_BYTES = 32
 
 
 class StoredScores:
@@ -52,12 +51,9 @@ class StoredScores:
         network = self._models.card(model_id).model_dump_json(exclude={"calibration", "provenance"})
         name = CACHE + hashlib.sha256("".join([network, *keys]).encode()).hexdigest()
         with suppress(NotFound):
-            stored = self._objects.get(name)
-            arrays = stored[_CHECKSUM_BYTES:]
-            if stored.startswith(hashlib.sha256(arrays).digest()):
+            if arrays := unsealed(self._objects.get(name)):
                 return Scores(**safetensors.numpy.load(arrays))
         scores = Scores.join(self.fresh(model_id, keys))
-        arrays = safetensors.numpy.save(vars(scores))
         with suppress(Full):
-            self._objects.put(name, hashlib.sha256(arrays).digest() + arrays)
+            self._objects.put(name, sealed(safetensors.numpy.save(vars(scores))))
         return scores

@@ -66,6 +66,17 @@ def get_by_hash(objects: Objects, name: str, sha256: str) -> bytes:
     return data
 
 
+def sealed(data: bytes) -> bytes:
+    """Data with its hash behind it, for an object that can be made again and whose name is no hash."""
+    return data + hashlib.sha256(data).digest()
+
+
+def unsealed(stored: bytes) -> bytes | None:
+    """The data of a sealed object, or None if it is damaged."""
+    data = stored[: -hashlib.sha256().digest_size]
+    return data if stored.endswith(hashlib.sha256(data).digest()) else None
+
+
 def _is_stored(objects: Objects, content: Content) -> bool:
     try:
         return content.is_intact(objects.get(content.name))

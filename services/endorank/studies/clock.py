@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from endorank.errors import InvalidInput
+from endorank.frames.capture import CLIP_GAP_SECONDS
 
-CLIP_GAP_SECONDS = 3.0  # more than a curve's window, so that no median spans two clips
 MAX_JITTER_SECONDS = 0.5  # a clock that goes back further was restarted
 MAX_FPS = 65  # no endoscope gives more than 60
 MAX_HOURS = 12

@@ -9,11 +9,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from endorank.errors import Damaged, InvalidInput, NotFound
-from endorank.frames.cleaning import Frame, clean
+from endorank.frames.capture import Capture
+from endorank.frames.cleaning import Frame, clean, former_key
 from endorank.store.room import check_room
 from endorank.studies.curve import with_grades
-from endorank.studies.rows import Cleaned, cleaned, scored
-from endorank.studies.study import Capture, FrameResult, Started, Study
+from endorank.studies.rows import PendingRow, cleaned, scored
+from endorank.studies.study import FrameResult, Started, Study
 from endorank.studies.writing import StudyWriter, new_rows
 from endorank.telemetry import measure
 
@@ -29,6 +30,8 @@ class Intake:
         self._studies = studies
         self._writer = StudyWriter(studies.database, studies.frames, started.study_number)
         self._card = studies.models.card(started.model_id)
+        self._plain = self._card.preprocessing.plain_images
+        self._masks = studies.settings.masks
         self._scoring_threads = ThreadPoolExecutor(2)
 
     def add(self, captures: list[Capture]) -> list[FrameResult]:
@@ -49,7 +52,7 @@ class Intake:
         self._writer.complete(frame_count)
         return self._studies.summarise(self.started.study_number)
 
-    def _with_stored_rows(self, captures: list[Capture], batch: list[Cleaned]) -> list[Cleaned]:
+    def _with_stored_rows(self, captures: list[Capture], batch: list[PendingRow]) -> list[PendingRow]:
         """The batch, in which frames that were sent before have their stored rows, and need no scoring.
 
         Raises, before anything is stored, if these are the frames of another examination.
@@ -60,17 +63,19 @@ class Intake:
             for capture, one in zip(captures, batch, strict=True)
         ]
         new = new_rows([one.row for one in batch], stored, self.started.complete)
-        return [one if one.row.index in new else Cleaned(stored[one.row.index], one.frame) for one in batch]
+        return [
+            one if one.row.index in new else PendingRow(stored[one.row.index], one.frame) for one in batch
+        ]
 
-    def _as_first_cleaned(self, capture: Capture, one: Cleaned, stored: FrameResult | None) -> Cleaned:
+    def _as_first_cleaned(self, capture: Capture, one: PendingRow, stored: FrameResult | None) -> PendingRow:
         """The cleaned capture, under the stored row's key if that is what release 0.1.0 made of it."""
         if stored and stored.key and stored.key != one.row.key:
             with suppress(InvalidInput, NotFound, Damaged):
-                if self._clean(capture).key == stored.key:
-                    return Cleaned(replace(one.row, key=stored.key))
+                if former_key(self._image(capture), plain=self._plain, masks=self._masks) == stored.key:
+                    return PendingRow(replace(one.row, key=stored.key))
         return one
 
-    def _score_and_store(self, batch: list[Cleaned]) -> list[FrameResult]:
+    def _score_and_store(self, batch: list[PendingRow]) -> list[FrameResult]:
         """Frames are stored while the model runs. Those that were sent before are stored again only if damaged."""
         score = partial(self._studies.scoring, self.started.model_id, live=True)
         scoring = self._scoring_threads.submit(scored, batch, score)
@@ -87,9 +92,12 @@ class Intake:
             wait([scoring])
 
     def _clean(self, capture: Capture) -> Frame:
-        data = capture.image if capture.key is None else self._studies.frames.image(capture.key)
-        plain = self._card.preprocessing.plain_images
-        return clean(data or b"", plain=plain, masks=self._studies.settings.masks)
+        return clean(self._image(capture), plain=self._plain, masks=self._masks)
+
+    def _image(self, capture: Capture) -> bytes:
+        if capture.key is not None:
+            return self._studies.frames.image(capture.key)
+        return capture.image or b""
 
 
 def _outcome(row: FrameResult) -> str:

@@ -7,11 +7,12 @@ import sqlalchemy as sa
 
 from endorank.access.audit import record
 from endorank.errors import InvalidInput, NotFound
+from endorank.frames.capture import Segment
 from endorank.frames.quality import Flaw
 from endorank.store.database import Database
 from endorank.store.schema import studies, study_frames
 from endorank.studies.curve import SUMMARY_VERSION
-from endorank.studies.study import DAYS, FrameResult, Segment, StudyInfo, StudyPage, Summary
+from endorank.studies.study import DAYS, FrameResult, StudyInfo, StudyPage, Summary
 from endorank.values import canonical_id
 
 USUAL_PAGE = 50

@@ -6,39 +6,47 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from endorank.batches import batched, in_threads
+from endorank.batches import batched
 from endorank.errors import Damaged, InvalidInput, NotFound
+from endorank.frames.capture import Capture
 from endorank.frames.cleaning import Frame, squared
 from endorank.frames.decoding import Pixels
 from endorank.frames.quality import Flaw
 from endorank.scoring.scores import Scores
-from endorank.studies.study import Capture, FrameResult
+from endorank.studies.study import FrameResult
 
 if TYPE_CHECKING:
     from endorank.scoring.scorer import Scorer
 
 
-class Cleaned(NamedTuple):
-    """A capture after cleaning. One that is unreadable, or not endoscopy, has only its row."""
+class PendingRow(NamedTuple):
+    """A row that waits for its score and its place in the store. One with no usable picture has only the row."""
 
-    row: FrameResult  # yet to be scored
+    row: FrameResult
     frame: Frame | None = None
     square: Pixels | None = None  # at the model's size
 
 
-def cleaned(capture: Capture, clean: Callable[[Capture], Frame], side: int) -> Cleaned:
+def cleaned(capture: Capture, clean: Callable[[Capture], Frame], side: int) -> PendingRow:
+    """Clean a capture for a model that takes squares of this side. A bad picture fails alone."""
     row = FrameResult(index=capture.index, time_seconds=capture.time_seconds, segment=capture.segment)
+    if capture.withheld:
+        return PendingRow(replace(row, flaw=Flaw.NOT_ENDOSCOPY))
     try:
-        frame = None if capture.withheld else clean(capture)
+        return with_frame(row, clean(capture), side)
     except (InvalidInput, NotFound, Damaged) as error:
-        return Cleaned(replace(row, error=str(error)))
-    if frame is None or frame.flaw is Flaw.NOT_ENDOSCOPY:  # it may show a face
-        return Cleaned(replace(row, flaw=Flaw.NOT_ENDOSCOPY))
+        return PendingRow(replace(row, error=str(error)))
+
+
+def with_frame(row: FrameResult, frame: Frame, side: int) -> PendingRow:
+    """`row` has only the frame's place in its study so far."""
+    if not frame.is_endoscopy:
+        return PendingRow(replace(row, flaw=frame.flaw))
     row = replace(row, key=frame.key, flaw=frame.flaw, assessable=frame.flaw is None)
-    return Cleaned(row, frame, squared(frame.pixels, side))
+    return PendingRow(row, frame, squared(frame.pixels, side))
 
 
-def scored(batch: Sequence[Cleaned], score: Callable[[list[Pixels]], Scores]) -> list[FrameResult]:
+def scored(batch: Sequence[PendingRow], score: Callable[[list[Pixels]], Scores]) -> list[FrameResult]:
     """The batch's rows. Those that come with a square for the model get its score."""
     squares = [one.square for one in batch if one.square is not None]
     values = _checked_values(score(squares)) if squares else iter(())
@@ -61,11 +69,7 @@ def _checked_values(scores: Scores) -> Iterator[tuple[float, float]]:
     return zip(scores.score.tolist(), scores.uncertainty.tolist(), strict=True)
 
 
-def score_captures(
-    captures: Iterable[Capture], clean: Callable[[Capture], Frame], scorer: "Scorer"
-) -> Iterator[FrameResult]:
-    """With no server and no store. Cleaning runs a few frames ahead of the model."""
-    for batch in batched(
-        in_threads(lambda capture: cleaned(capture, clean, scorer.side), captures), scorer.frames_per_batch
-    ):
+def score_here(pending: Iterable[PendingRow], scorer: "Scorer") -> Iterator[FrameResult]:
+    """Score rows in this process, with no server and no store."""
+    for batch in batched(pending, scorer.frames_per_batch):
         yield from scored(batch, scorer)

@@ -3,25 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
+from endorank.frames.capture import Segment
 from endorank.frames.quality import Flaw
 from endorank.values import Id, Name, Value, not_blank
-
-MAX_FRAMES = 250_000  # over two hours at 30 frames a second
-
-
-class Segment(StrEnum):
-    ILEUM = "ileum"
-    CAECUM = "caecum"
-    ASCENDING = "ascending"
-    TRANSVERSE = "transverse"
-    DESCENDING = "descending"
-    SIGMOID = "sigmoid"
-    RECTUM = "rectum"
-
 
 DAYS = range(-(2**31), 2**31)  # what the API's field can hold
 
@@ -39,24 +27,6 @@ class Started(Value):
     missing_indices: list[int]
     complete: bool
     study_number: int
-
-
-class Capture(Value):
-    """A picture as it is sent, before cleaning: encoded bytes, or the key of a stored image."""
-
-    index: int = Field(ge=0, lt=MAX_FRAMES)
-    image: bytes | None = Field(None, repr=False)
-    key: str | None = None
-    withheld: bool | None = None  # by its sender, as not endoscopy
-    time_seconds: float | None = Field(None, ge=0)
-    segment: Segment | None = None
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        sources = [self.image, self.key, self.withheld]
-        if sum(source is not None for source in sources) > 1:
-            raise ValueError("a frame has an image or a key, or is withheld, but only one of these")
-        return self
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

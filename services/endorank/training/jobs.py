@@ -7,12 +7,13 @@ from typing import Protocol, Self
 from pydantic import model_validator
 
 from endorank.errors import Damaged, InvalidInput, NotFound
-from endorank.store.objects import LAYOUT, Objects, get_by_hash
+from endorank.store.objects import LAYOUT, Objects, get_by_hash, sealed, unsealed
 from endorank.training.pairs import LabelledPair
 from endorank.training.recipe import Recipe
 from endorank.values import Value
 
 _JOBS = f"{LAYOUT}/jobs/"
+_CHECKPOINT = "checkpoint.safetensors"
 
 
 class Job(Value):
@@ -80,7 +81,7 @@ class Jobs:
         for job_id in job_ids:
             if self._may_hold(job_id, keys):
                 self.cancel(job_id)
-                self.discard(job_id, "checkpoint.safetensors")
+                self.discard_checkpoint(job_id)
                 self.discard(job_id, "job.json")
 
     def _may_hold(self, job_id: str, keys: set[str]) -> bool:
@@ -90,6 +91,16 @@ class Jobs:
             return False
         except Damaged:
             return True
+
+    def checkpoint(self, job_id: str) -> bytes | None:
+        """None if there is none, or if it is damaged: training then starts again."""
+        return unsealed(self.read(job_id, _CHECKPOINT) or b"")
+
+    def save_checkpoint(self, job_id: str, checkpoint: bytes) -> None:
+        self.write(job_id, _CHECKPOINT, sealed(checkpoint))
+
+    def discard_checkpoint(self, job_id: str) -> None:
+        self.discard(job_id, _CHECKPOINT)
 
     def read(self, job_id: str, part: str) -> bytes | None:
         try:

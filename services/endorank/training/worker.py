@@ -19,7 +19,6 @@ from endorank.training.loop import Training
 
 REPORT_SECONDS = 1.0
 _RECENT_STEPS = 20  # over which the reported loss is averaged
-_CHECKPOINT = "checkpoint.safetensors"
 
 
 def run_job(job_id: str, settings: Settings) -> str:
@@ -38,7 +37,7 @@ def run_job(job_id: str, settings: Settings) -> str:
     training = Training(
         ranker, job.pairs, FrameStore(objects).pixels, job.recipe, job.seed, warm=bool(job.start_model_id)
     )
-    if checkpoint := jobs.read(job_id, _CHECKPOINT):
+    if checkpoint := jobs.checkpoint(job_id):
         training.resume(checkpoint)
     _train(training, jobs, job_id, settings.checkpoint_seconds)
     if not _is_leader():
@@ -49,7 +48,7 @@ def run_job(job_id: str, settings: Settings) -> str:
     model = pack(training.finish()).amended(calibration=None, provenance=provenance)
     model_id = models.put(model)
     jobs.write(job_id, "model", model_id.encode())
-    jobs.discard(job_id, _CHECKPOINT)
+    jobs.discard_checkpoint(job_id)
     return model_id
 
 
@@ -83,7 +82,7 @@ def _train(training: Training, jobs: Jobs, job_id: str, checkpoint_seconds: floa
         if _from_leader(cancelled):
             raise NotReady("training was cancelled")
         if leader and time.monotonic() - saved_at > checkpoint_seconds:
-            jobs.write(job_id, _CHECKPOINT, training.checkpoint())
+            jobs.save_checkpoint(job_id, training.checkpoint())
             saved_at = time.monotonic()
 
 

@@ -45,6 +45,11 @@ class CampaignServiceStub:
                 request_serializer=endorank_dot_v1_dot_campaign__pb2.ImportStudyRequest.SerializeToString,
                 response_deserializer=endorank_dot_v1_dot_campaign__pb2.ImportStudyResponse.FromString,
                 _registered_method=True)
+        self.GetPoolSize = channel.unary_unary(
+                '/endorank.v1.CampaignService/GetPoolSize',
+                request_serializer=endorank_dot_v1_dot_campaign__pb2.GetPoolSizeRequest.SerializeToString,
+                response_deserializer=endorank_dot_v1_dot_campaign__pb2.GetPoolSizeResponse.FromString,
+                _registered_method=True)
         self.StartCampaign = channel.unary_unary(
                 '/endorank.v1.CampaignService/StartCampaign',
                 request_serializer=endorank_dot_v1_dot_campaign__pb2.StartCampaignRequest.SerializeToString,
@@ -80,6 +85,13 @@ class CampaignServiceServicer:
 
     def ImportStudy(self, request, context):
         """Adds frames of a stored study, spread over its length.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPoolSize(self, request, context):
+        """How many frames each split has.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -124,6 +136,11 @@ def add_CampaignServiceServicer_to_server(servicer, server):
                     servicer.ImportStudy,
                     request_deserializer=endorank_dot_v1_dot_campaign__pb2.ImportStudyRequest.FromString,
                     response_serializer=endorank_dot_v1_dot_campaign__pb2.ImportStudyResponse.SerializeToString,
+            ),
+            'GetPoolSize': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPoolSize,
+                    request_deserializer=endorank_dot_v1_dot_campaign__pb2.GetPoolSizeRequest.FromString,
+                    response_serializer=endorank_dot_v1_dot_campaign__pb2.GetPoolSizeResponse.SerializeToString,
             ),
             'StartCampaign': grpc.unary_unary_rpc_method_handler(
                     servicer.StartCampaign,
@@ -201,6 +218,33 @@ class CampaignService:
             '/endorank.v1.CampaignService/ImportStudy',
             endorank_dot_v1_dot_campaign__pb2.ImportStudyRequest.SerializeToString,
             endorank_dot_v1_dot_campaign__pb2.ImportStudyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPoolSize(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endorank.v1.CampaignService/GetPoolSize',
+            endorank_dot_v1_dot_campaign__pb2.GetPoolSizeRequest.SerializeToString,
+            endorank_dot_v1_dot_campaign__pb2.GetPoolSizeResponse.FromString,
             options,
             channel_credentials,
             insecure,

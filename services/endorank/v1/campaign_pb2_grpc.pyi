@@ -37,6 +37,8 @@ class CampaignServiceStub:
     """Cleans images into the pool. Sending one again changes nothing, so an import can be resumed."""
     ImportStudy: _grpc.UnaryUnaryMultiCallable[_campaign_pb2.ImportStudyRequest, _campaign_pb2.ImportStudyResponse]
     """Adds frames of a stored study, spread over its length."""
+    GetPoolSize: _grpc.UnaryUnaryMultiCallable[_campaign_pb2.GetPoolSizeRequest, _campaign_pb2.GetPoolSizeResponse]
+    """How many frames each split has."""
     StartCampaign: _grpc.UnaryUnaryMultiCallable[_campaign_pb2.StartCampaignRequest, _campaign_pb2.StartCampaignResponse]
     """Queues round 0. In a campaign that has begun, sets the plan for the rounds to come."""
     GetCampaign: _grpc.UnaryUnaryMultiCallable[_campaign_pb2.GetCampaignRequest, _campaign_pb2.GetCampaignResponse]
@@ -54,6 +56,8 @@ class CampaignServiceAsyncStub(CampaignServiceStub):
     """Cleans images into the pool. Sending one again changes nothing, so an import can be resumed."""
     ImportStudy: _aio.UnaryUnaryMultiCallable[_campaign_pb2.ImportStudyRequest, _campaign_pb2.ImportStudyResponse]  # type: ignore[assignment]
     """Adds frames of a stored study, spread over its length."""
+    GetPoolSize: _aio.UnaryUnaryMultiCallable[_campaign_pb2.GetPoolSizeRequest, _campaign_pb2.GetPoolSizeResponse]  # type: ignore[assignment]
+    """How many frames each split has."""
     StartCampaign: _aio.UnaryUnaryMultiCallable[_campaign_pb2.StartCampaignRequest, _campaign_pb2.StartCampaignResponse]  # type: ignore[assignment]
     """Queues round 0. In a campaign that has begun, sets the plan for the rounds to come."""
     GetCampaign: _aio.UnaryUnaryMultiCallable[_campaign_pb2.GetCampaignRequest, _campaign_pb2.GetCampaignResponse]  # type: ignore[assignment]
@@ -80,6 +84,14 @@ class CampaignServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_campaign_pb2.ImportStudyResponse, _abc.Awaitable[_campaign_pb2.ImportStudyResponse]]:
         """Adds frames of a stored study, spread over its length."""
+
+    @_abc_1.abstractmethod
+    def GetPoolSize(
+        self,
+        request: _campaign_pb2.GetPoolSizeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_campaign_pb2.GetPoolSizeResponse, _abc.Awaitable[_campaign_pb2.GetPoolSizeResponse]]:
+        """How many frames each split has."""
 
     @_abc_1.abstractmethod
     def StartCampaign(

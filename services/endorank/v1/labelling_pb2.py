@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x65ndorank/v1/labelling.proto\x12\x0b\x65ndorank.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb0\x01\n\x06\x41nswer\x12%\n\x07verdict\x18\x01 \x01(\x0e\x32\x14.endorank.v1.Verdict\x12\x12\n\x05grade\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x1f\n\x04side\x18\x03 \x01(\x0e\x32\x11.endorank.v1.Side\x12\x13\n\x06reason\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x14\n\x07seconds\x18\x05 \x01(\x01H\x02\x88\x01\x01\x42\x08\n\x06_gradeB\t\n\x07_reasonB\n\n\x08_seconds\"&\n\x08Question\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0e\n\x06images\x18\x02 \x03(\x0c\"G\n\x15LeaseQuestionsRequest\x12\x1f\n\x04kind\x18\x01 \x01(\x0e\x32\x11.endorank.v1.Kind\x12\r\n\x05\x63ount\x18\x02 \x01(\r\"}\n\x16LeaseQuestionsResponse\x12(\n\tquestions\x18\x01 \x03(\x0b\x32\x15.endorank.v1.Question\x12\x10\n\x08\x61nswered\x18\x02 \x01(\r\x12\x11\n\tremaining\x18\x03 \x01(\r\x12\x14\n\x0cgrade_levels\x18\x04 \x03(\x05\"O\n\x13SubmitAnswerRequest\x12\x13\n\x0bquestion_id\x18\x01 \x01(\x03\x12#\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x13.endorank.v1.Answer\"\x16\n\x14SubmitAnswerResponse\"(\n\x11UndoAnswerRequest\x12\x13\n\x0bquestion_id\x18\x01 \x01(\x03\"\x14\n\x12UndoAnswerResponse\"\xbd\x01\n\x0c\x41nswerRecord\x12\x0c\n\x04left\x18\x01 \x01(\t\x12\x12\n\x05right\x18\x02 \x01(\tH\x00\x88\x01\x01\x12#\n\x06\x61nswer\x18\x03 \x01(\x0b\x32\x13.endorank.v1.Answer\x12\r\n\x05rater\x18\x04 \x01(\t\x12\x12\n\x05round\x18\x05 \x01(\rH\x01\x88\x01\x01\x12/\n\x0b\x61nswered_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x08\n\x06_rightB\x08\n\x06_round\"7\n\x14\x45xportAnswersRequest\x12\x1f\n\x04kind\x18\x01 \x01(\x0e\x32\x11.endorank.v1.Kind\"C\n\x15\x45xportAnswersResponse\x12*\n\x07records\x18\x01 \x03(\x0b\x32\x19.endorank.v1.AnswerRecord\"a\n\x14ImportAnswersRequest\x12*\n\x07records\x18\x01 \x03(\x0b\x32\x19.endorank.v1.AnswerRecord\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\"O\n\x15ImportAnswersResponse\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\r\x12\x13\n\x0bnot_in_pool\x18\x02 \x01(\r\x12\x12\n\ntaken_back\x18\x03 \x01(\r*;\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\r\n\tKIND_PAIR\x10\x01\x12\x0e\n\nKIND_GRADE\x10\x02*\x93\x01\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x16\n\x12VERDICT_LEFT_WORSE\x10\x01\x12\x17\n\x13VERDICT_RIGHT_WORSE\x10\x02\x12\x10\n\x0cVERDICT_SAME\x10\x03\x12\x18\n\x14VERDICT_CANNOT_JUDGE\x10\x04\x12\x12\n\x0eVERDICT_GRADED\x10\x05*J\n\x04Side\x12\x14\n\x10SIDE_UNSPECIFIED\x10\x00\x12\r\n\tSIDE_LEFT\x10\x01\x12\x0e\n\nSIDE_RIGHT\x10\x02\x12\r\n\tSIDE_BOTH\x10\x03\x32\xc3\x03\n\x10LabellingService\x12Y\n\x0eLeaseQuestions\x12\".endorank.v1.LeaseQuestionsRequest\x1a#.endorank.v1.LeaseQuestionsResponse\x12S\n\x0cSubmitAnswer\x12 .endorank.v1.SubmitAnswerRequest\x1a!.endorank.v1.SubmitAnswerResponse\x12M\n\nUndoAnswer\x12\x1e.endorank.v1.UndoAnswerRequest\x1a\x1f.endorank.v1.UndoAnswerResponse\x12X\n\rExportAnswers\x12!.endorank.v1.ExportAnswersRequest\x1a\".endorank.v1.ExportAnswersResponse0\x01\x12V\n\rImportAnswers\x12!.endorank.v1.ImportAnswersRequest\x1a\".endorank.v1.ImportAnswersResponseB\x18Z\x16\x65ndorank/v1;endorankv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x65ndorank/v1/labelling.proto\x12\x0b\x65ndorank.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb0\x01\n\x06\x41nswer\x12%\n\x07verdict\x18\x01 \x01(\x0e\x32\x14.endorank.v1.Verdict\x12\x12\n\x05grade\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x1f\n\x04side\x18\x03 \x01(\x0e\x32\x11.endorank.v1.Side\x12\x13\n\x06reason\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x14\n\x07seconds\x18\x05 \x01(\x01H\x02\x88\x01\x01\x42\x08\n\x06_gradeB\t\n\x07_reasonB\n\n\x08_seconds\"&\n\x08Question\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0e\n\x06images\x18\x02 \x03(\x0c\"G\n\x15LeaseQuestionsRequest\x12\x1f\n\x04kind\x18\x01 \x01(\x0e\x32\x11.endorank.v1.Kind\x12\r\n\x05\x63ount\x18\x02 \x01(\r\"}\n\x16LeaseQuestionsResponse\x12(\n\tquestions\x18\x01 \x03(\x0b\x32\x15.endorank.v1.Question\x12\x10\n\x08\x61nswered\x18\x02 \x01(\r\x12\x11\n\tremaining\x18\x03 \x01(\r\x12\x14\n\x0cgrade_levels\x18\x04 \x03(\x05\"O\n\x13SubmitAnswerRequest\x12\x13\n\x0bquestion_id\x18\x01 \x01(\x03\x12#\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x13.endorank.v1.Answer\"\x16\n\x14SubmitAnswerResponse\"(\n\x11UndoAnswerRequest\x12\x13\n\x0bquestion_id\x18\x01 \x01(\x03\"\x14\n\x12UndoAnswerResponse\"\xbd\x01\n\x0c\x41nswerRecord\x12\x0c\n\x04left\x18\x01 \x01(\t\x12\x12\n\x05right\x18\x02 \x01(\tH\x00\x88\x01\x01\x12#\n\x06\x61nswer\x18\x03 \x01(\x0b\x32\x13.endorank.v1.Answer\x12\r\n\x05rater\x18\x04 \x01(\t\x12\x12\n\x05round\x18\x05 \x01(\rH\x01\x88\x01\x01\x12/\n\x0b\x61nswered_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x08\n\x06_rightB\x08\n\x06_round\"7\n\x14\x45xportAnswersRequest\x12\x1f\n\x04kind\x18\x01 \x01(\x0e\x32\x11.endorank.v1.Kind\"C\n\x15\x45xportAnswersResponse\x12*\n\x07records\x18\x01 \x03(\x0b\x32\x19.endorank.v1.AnswerRecord\"\xdc\x01\n\x14ImportAnswersRequest\x12*\n\x07records\x18\x01 \x03(\x0b\x32\x19.endorank.v1.AnswerRecord\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x46\n\x0b\x66ormer_keys\x18\x04 \x03(\x0b\x32\x31.endorank.v1.ImportAnswersRequest.FormerKeysEntry\x1a\x31\n\x0f\x46ormerKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"O\n\x15ImportAnswersResponse\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\r\x12\x13\n\x0bnot_in_pool\x18\x02 \x01(\r\x12\x12\n\ntaken_back\x18\x03 \x01(\r*;\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\r\n\tKIND_PAIR\x10\x01\x12\x0e\n\nKIND_GRADE\x10\x02*\x93\x01\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x16\n\x12VERDICT_LEFT_WORSE\x10\x01\x12\x17\n\x13VERDICT_RIGHT_WORSE\x10\x02\x12\x10\n\x0cVERDICT_SAME\x10\x03\x12\x18\n\x14VERDICT_CANNOT_JUDGE\x10\x04\x12\x12\n\x0eVERDICT_GRADED\x10\x05*J\n\x04Side\x12\x14\n\x10SIDE_UNSPECIFIED\x10\x00\x12\r\n\tSIDE_LEFT\x10\x01\x12\x0e\n\nSIDE_RIGHT\x10\x02\x12\r\n\tSIDE_BOTH\x10\x03\x32\xc3\x03\n\x10LabellingService\x12Y\n\x0eLeaseQuestions\x12\".endorank.v1.LeaseQuestionsRequest\x1a#.endorank.v1.LeaseQuestionsResponse\x12S\n\x0cSubmitAnswer\x12 .endorank.v1.SubmitAnswerRequest\x1a!.endorank.v1.SubmitAnswerResponse\x12M\n\nUndoAnswer\x12\x1e.endorank.v1.UndoAnswerRequest\x1a\x1f.endorank.v1.UndoAnswerResponse\x12X\n\rExportAnswers\x12!.endorank.v1.ExportAnswersRequest\x1a\".endorank.v1.ExportAnswersResponse0\x01\x12V\n\rImportAnswers\x12!.endorank.v1.ImportAnswersRequest\x1a\".endorank.v1.ImportAnswersResponseB\x18Z\x16\x65ndorank/v1;endorankv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,12 +33,14 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'endorank.v1.labelling_pb2',
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z\026endorank/v1;endorankv1'
-  _globals['_KIND']._serialized_start=1163
-  _globals['_KIND']._serialized_end=1222
-  _globals['_VERDICT']._serialized_start=1225
-  _globals['_VERDICT']._serialized_end=1372
-  _globals['_SIDE']._serialized_start=1374
-  _globals['_SIDE']._serialized_end=1448
+  _globals['_IMPORTANSWERSREQUEST_FORMERKEYSENTRY']._loaded_options = None
+  _globals['_IMPORTANSWERSREQUEST_FORMERKEYSENTRY']._serialized_options = b'8\001'
+  _globals['_KIND']._serialized_start=1287
+  _globals['_KIND']._serialized_end=1346
+  _globals['_VERDICT']._serialized_start=1349
+  _globals['_VERDICT']._serialized_end=1496
+  _globals['_SIDE']._serialized_start=1498
+  _globals['_SIDE']._serialized_end=1572
   _globals['_ANSWER']._serialized_start=78
   _globals['_ANSWER']._serialized_end=254
   _globals['_QUESTION']._serialized_start=256
@@ -61,10 +63,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EXPORTANSWERSREQUEST']._serialized_end=912
   _globals['_EXPORTANSWERSRESPONSE']._serialized_start=914
   _globals['_EXPORTANSWERSRESPONSE']._serialized_end=981
-  _globals['_IMPORTANSWERSREQUEST']._serialized_start=983
-  _globals['_IMPORTANSWERSREQUEST']._serialized_end=1080
-  _globals['_IMPORTANSWERSRESPONSE']._serialized_start=1082
-  _globals['_IMPORTANSWERSRESPONSE']._serialized_end=1161
-  _globals['_LABELLINGSERVICE']._serialized_start=1451
-  _globals['_LABELLINGSERVICE']._serialized_end=1902
+  _globals['_IMPORTANSWERSREQUEST']._serialized_start=984
+  _globals['_IMPORTANSWERSREQUEST']._serialized_end=1204
+  _globals['_IMPORTANSWERSREQUEST_FORMERKEYSENTRY']._serialized_start=1155
+  _globals['_IMPORTANSWERSREQUEST_FORMERKEYSENTRY']._serialized_end=1204
+  _globals['_IMPORTANSWERSRESPONSE']._serialized_start=1206
+  _globals['_IMPORTANSWERSRESPONSE']._serialized_end=1285
+  _globals['_LABELLINGSERVICE']._serialized_start=1575
+  _globals['_LABELLINGSERVICE']._serialized_end=2026
 # @@protoc_insertion_point(module_scope)

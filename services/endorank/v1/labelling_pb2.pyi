@@ -370,25 +370,51 @@ Global___ExportAnswersResponse: _TypeAlias = ExportAnswersResponse  # noqa: Y015
 class ImportAnswersRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FormerKeysEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RECORDS_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     FORCE_FIELD_NUMBER: _builtins.int
+    FORMER_KEYS_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """Names the file that they are from. They then replace what came under this name before, and nothing else."""
     force: _builtins.bool
     """Replace those earlier answers even if the new ones are about none of the same questions."""
     @_builtins.property
     def records(self) -> _containers.RepeatedCompositeFieldContainer[Global___AnswerRecord]: ...
+    @_builtins.property
+    def former_keys(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """For an image whose key was another in release 0.1.0: from its key to that one, which the pool may hold instead."""
+
     def __init__(
         self,
         *,
         records: _abc.Iterable[Global___AnswerRecord] | None = ...,
         source: _builtins.str = ...,
         force: _builtins.bool = ...,
+        former_keys: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["force", b"force", "records", b"records", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["force", b"force", "former_keys", b"former_keys", "records", b"records", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

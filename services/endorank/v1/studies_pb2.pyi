@@ -849,15 +849,19 @@ class GetServedModelResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MODEL_ID_FIELD_NUMBER: _builtins.int
+    PLAIN_IMAGES_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
+    plain_images: _builtins.bool
+    """It is not for endoscopy, so a client that cleans frames itself must neither crop nor judge them."""
     def __init__(
         self,
         *,
         model_id: _builtins.str = ...,
+        plain_images: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_id", b"model_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_id", b"model_id", "plain_images", b"plain_images"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

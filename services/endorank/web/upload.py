@@ -8,11 +8,12 @@ from pydantic import ValidationError
 
 from endorank.batches import batched
 from endorank.errors import InvalidInput
+from endorank.frames.capture import Capture
 from endorank.frames.decoding import MAX_BYTES
 from endorank.links import study_path
 from endorank.platform import Platform
 from endorank.scoring.scores import FRAMES_PER_CALL
-from endorank.studies.study import Capture, Start
+from endorank.studies.study import Start
 from endorank.values import explain
 from endorank.web.guard import MAX_UPLOAD_BYTES
 from endorank.web.rendering import current_user, page

@@ -1,0 +1,50 @@
+"""Pictures with more than 8 bits a sample. A 16-bit file often holds 10 or 12, and seldom says so."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+STRIP_PIXELS = 2_100_000
+_USUAL_BITS = (1, 8, 10, 12, 16)  # the first is for floats from 0 to 1
+
+Samples = NDArray[np.number]  # [height, width] or [height, width, 3]
+
+
+def likely_white(samples: Samples) -> float:
+    """The largest value of the least of the usual depths that holds all the samples."""
+    peak = _peak(samples)
+    return next((2**bits - 1 for bits in _USUAL_BITS if peak < 2**bits), peak)
+
+
+def stated_white(file: bytes, samples: Samples) -> float | None:
+    """White by a PNG's sBIT chunk, if it has one."""
+    before_pixels = file[: max(file.find(b"IDAT"), 0)]
+    chunk = re.search(rb"\0\0\0[\x01-\x04]sBIT([\x01-\x10])", before_pixels)
+    if not file.startswith(b"\x89PNG") or chunk is None:
+        return None
+    white = 2 ** chunk[1][0] - 1
+    # The standard has writers scale such samples up to 16 bits, but not all do.
+    return white if _peak(samples) <= white else 2**16 - 1
+
+
+def to_eight_bits(samples: Samples, white: float) -> NDArray[np.uint8]:
+    scaled = np.empty(samples.shape, np.uint8)
+    for rows in strips(*samples.shape[:2]):
+        scaled[rows] = np.rint(_finite(samples[rows]) * (255 / white)).clip(0, 255)
+    return scaled
+
+
+def strips(height: int, width: int) -> Iterator[slice]:
+    """Runs of rows. A large picture is converted strip by strip, since each step makes a copy."""
+    rows = max(STRIP_PIXELS // width, 1)
+    return (slice(top, min(top + rows, height)) for top in range(0, height, rows))
+
+
+def _peak(samples: Samples) -> float:
+    return max(float(_finite(samples[rows]).max()) for rows in strips(*samples.shape[:2]))
+
+
+def _finite(samples: Samples) -> NDArray[np.float32]:
+    return np.nan_to_num(samples.astype(np.float32), posinf=0).clip(0, None)

@@ -1,0 +1,55 @@
+"""Reading a still image from its file."""
+
+import threading
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from endorank.errors import InvalidInput
+from endorank.frames.cleaning import Frame, clean
+from endorank.frames.decoding import MAX_BYTES, deep_samples
+from endorank.frames.depth import Samples, likely_white, stated_white
+from endorank.frames.files import may_be_picture
+from endorank.frames.masks import Mask
+
+_one_survey_at_a_time = threading.Lock()
+
+
+def read_image(file: Path) -> bytes:
+    """A file's bytes, or just enough of them for the decoder to refuse one that is too large."""
+    try:
+        with file.open("rb") as stream:
+            return stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InvalidInput(f"cannot read the file: {error.strerror}") from None
+
+
+def clean_file(file: Path, *, plain: bool, masks: tuple[Mask, ...]) -> Frame:
+    """Clean a still. Deep ones that do not state their depth share one with all such in their folder.
+
+    A folder is an examination, and by its own peak a dim picture would pass for one of less depth.
+    """
+
+    def guess_white(samples: Samples) -> float:
+        folder = file.resolve().parent
+        with _one_survey_at_a_time:
+            return max(
+                likely_white(samples), _white_of_folder(folder, samples.dtype.kind, folder.stat().st_mtime_ns)
+            )
+
+    return clean(read_image(file), plain=plain, masks=masks, guess_white=guess_white)
+
+
+@lru_cache(maxsize=1024)
+def _white_of_folder(folder: Path, kind: str, changed_at: int) -> float:
+    """Over the pictures whose samples are of one `kind`, integer or float. A changed folder is read anew."""
+    whites = [0.0]
+    for file in folder.iterdir():
+        if not (file.is_file() and may_be_picture(file)):
+            continue
+        with suppress(InvalidInput):  # it is reported if it is ever asked for
+            data = read_image(file)
+            samples = deep_samples(data)
+            if samples is not None and samples.dtype.kind == kind and stated_white(data, samples) is None:
+                whites.append(likely_white(samples))
+    return max(whites)

@@ -1,0 +1,157 @@
+"""Files for the pool: each patient's stills first, then frames spread evenly over their videos."""
+
+import hashlib
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from endorank.batches import spread
+from endorank.client import Client
+from endorank.datasets.entry import Entry
+from endorank.errors import InvalidInput
+from endorank.frames.stills import read_image
+from endorank.ingest.masking import masks_by_device
+from endorank.labelling.values import Outcome, PoolImage
+from endorank.media.header import Header
+from endorank.media.reader import NOT_ENDOSCOPY, Origin, Reader
+from endorank.media.sources import Source, identify, join_parts
+from endorank.pacs.ledger import Ledger
+from endorank.pacs.settings import PacsSettings
+
+
+@dataclass
+class _File:
+    entry: Entry
+    source: Source
+    patient: str | None
+    picture_count: int
+    is_video: bool
+    chosen: set[int] = field(default_factory=set)  # positions among its pictures
+
+
+class PoolImport:
+    """Chooses what to send when it is made, from the files' headers alone. `note` is told of each problem."""
+
+    def __init__(
+        self,
+        entries: Iterable[Entry],
+        cap: int,
+        fps: float,
+        bridge_config: Path | None,
+        note: Callable[[str], object],
+    ) -> None:
+        self.outcomes: Counter[str] = Counter()
+        self._cap = cap
+        self._fps = fps
+        self._bridge_config = bridge_config
+        self._note = note
+        self._pseudonyms_under: dict[str | None, set[str]] = defaultdict(set)  # by the name of their folder
+        self._files: list[_File] = []
+        for files in self._by_patient(list(self._examine(entries))):
+            self._choose(files)
+        self.count = sum(len(file.chosen) for file in self._files)
+
+    def send(self, client: Client, *, plain: bool) -> Iterator[Origin]:
+        """Read and send the chosen pictures. Yields each as the service answers for it."""
+        reader = Reader(self._fps, masks_by_device(client.masks(), self._bridge_config), plain)
+        sent: deque[Origin] = deque()
+        images = self._images(reader, sent.append)
+        for result in client.import_frames(images, plain_images=plain, max_per_patient=self._cap):
+            origin = sent.popleft()
+            self.outcomes[result.outcome] += 1
+            if result.error:
+                self._note(f"error: {origin}: {result.error}")
+            yield origin
+
+    def _images(self, reader: Reader, on_sending: Callable[[Origin], object]) -> Iterator[PoolImage]:
+        # By identity, since a sheet may list one file twice.
+        file_of = {id(file.source): file for file in self._files}
+        sources = (file.source for file in self._files)
+        for reading in reader.read(
+            sources, lambda origin: origin.position in file_of[id(origin.source)].chosen
+        ):
+            file = file_of[id(reading.origin.source)]
+            if reading.frame is None:
+                self._reject(file.entry, reading.error)
+            elif reading.is_withheld:
+                self.outcomes[f"skipped: {NOT_ENDOSCOPY}"] += 1
+            else:
+                on_sending(reading.origin)
+                yield PoolImage(image=reading.frame.png(), patient_id=file.patient, split=file.entry.split)
+
+    # Choosing
+
+    def _examine(self, entries: Iterable[Entry]) -> Iterator[_File]:
+        entry_of: dict[Path, deque[Entry]] = defaultdict(deque)
+        sources = []
+        for entry in entries:
+            try:
+                sources.append(identify(entry.path))
+                entry_of[entry.path].append(entry)
+            except InvalidInput as error:
+                self._reject(entry, error)
+        for source in join_parts(sources):
+            entry = entry_of[source.path].popleft()
+            if source.header and source.header.skipped:
+                self.outcomes[f"skipped: {source.header.skipped}"] += 1
+                continue
+            patient = self._patient(entry, source)  # a fault in the bridge's settings is no fault of the file
+            try:
+                is_video = not source.is_still_file and source.is_video()
+                yield _File(entry, source, patient, source.expected_count(self._fps), is_video)
+            except InvalidInput as error:
+                self._reject(entry, error)
+
+    def _by_patient(self, files: list[_File]) -> Iterable[list[_File]]:
+        by_patient: dict[object, list[_File]] = defaultdict(list)
+        for file in files:
+            pseudonyms = self._pseudonyms_under[file.patient]
+            if file.patient and len(pseudonyms) == 1:
+                (file.patient,) = (
+                    pseudonyms  # a folder's other files are of the one patient that its DICOM names
+                )
+            by_patient[file.patient or file.entry.path].append(file)
+        return by_patient.values()
+
+    def _choose(self, files: list[_File]) -> None:
+        """Up to the cap, from one patient's files."""
+        pictures = [(file, position) for file in files for position in range(file.picture_count)]
+        stills = spread([(file, at) for file, at in pictures if not file.is_video], self._cap)
+        video_frames = spread([(file, at) for file, at in pictures if file.is_video], self._cap - len(stills))
+        for file, position in stills + video_frames:
+            file.chosen.add(position)
+        self.outcomes[Outcome.OVER_PATIENT_CAP] += len(pictures) - len(stills) - len(video_frames)
+        self._files += [file for file in files if file.chosen]
+
+    # Patients
+
+    def _patient(self, entry: Entry, source: Source) -> str | None:
+        """The one that a sheet names; else a DICOM file's pseudonym; else the name of the file's folder."""
+        named = entry.patient_id or entry.study_id
+        if named and entry.listed:
+            return named
+        if source.header:
+            return self._pseudonym(source.header, named)
+        if source.container and not named:  # its frames must share a split and a cap
+            named = "video-" + hashlib.sha256(read_image(entry.path)).hexdigest()[:20]
+            self._note(f"{entry.path} names no patient, so it is filed as patient {named}.")
+        return named
+
+    def _pseudonym(self, header: Header, folder_name: str | None) -> str:
+        """The bridge's, so that a patient is one patient by either way in, and can be looked up."""
+        pseudonym = self._ledger.pseudonyms.patient(header)
+        if pseudonym not in self._pseudonyms_under[folder_name]:
+            self._pseudonyms_under[folder_name].add(pseudonym)
+            for known_as in filter(None, {header.patient_id, folder_name}):
+                self._ledger.note_import(known_as, pseudonym)
+        return pseudonym
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        return Ledger(PacsSettings.load(self._bridge_config).state)
+
+    def _reject(self, entry: Entry, cause: object) -> None:
+        self.outcomes[Outcome.REJECTED] += 1
+        self._note(f"error: {entry.path}: {cause}")

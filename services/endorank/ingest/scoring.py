@@ -1,0 +1,151 @@
+"""An examination's curve from its files: with a model folder here, or through a gateway."""
+
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from endorank.client import Client
+from endorank.errors import InvalidInput, NotFound
+from endorank.frames.capture import Capture
+from endorank.frames.cleaning import stored_pixels
+from endorank.frames.decoding import Pixels
+from endorank.frames.stills import read_image
+from endorank.ingest.masking import masks_by_device
+from endorank.media.examinations import Examination, OnSkip
+from endorank.media.reader import Origin, Reader, Reading
+from endorank.ranker.model import Model
+from endorank.studies.curve import build_curve
+from endorank.studies.rows import PendingRow, score_here, with_frame
+from endorank.studies.study import Curve, FrameResult
+
+
+@dataclass
+class Progress:
+    """What scoring an examination reports as it goes, and where each frame came from."""
+
+    on_frame: Callable[[], object]
+    on_skip: OnSkip
+    on_error: OnSkip
+    origins: list[Origin] = field(default_factory=list)  # by index
+    errors: dict[int, str] = field(default_factory=dict)
+
+    def follow(self, examination: Examination, reader: Reader) -> Iterator[tuple[int, float | None, Reading]]:
+        for index, seconds, reading in examination.read(reader, self.on_skip):
+            self.origins.append(reading.origin)
+            if reading.error:
+                self.errors[index] = reading.error
+                self.on_error(reading.origin, reading.error)
+            yield index, seconds, reading
+
+    def check_something_was_read(self) -> None:
+        if not self.origins:
+            raise InvalidInput("no picture of the study looks like endoscopy")
+        if len(self.errors) == len(self.origins):
+            raise InvalidInput("none of the study's files can be read")
+
+
+class Result(NamedTuple):
+    curve: Curve
+    pixels_of: Callable[[FrameResult], Pixels]  # for the worst frames
+    study_id: str | None = None  # if it was stored
+
+
+class ThroughGateway:
+    """Scores with the served model, and stores the study."""
+
+    def __init__(self, client: Client, fps: float, bridge_config: Path | None) -> None:
+        self._client = client
+        self._reader = Reader(
+            fps, masks_by_device(client.masks(), bridge_config), client.serves_plain_images()
+        )
+
+    def score(
+        self,
+        examination: Examination,
+        progress: Progress,
+        study_id: str | None = None,
+        patient_id: str | None = None,
+        day: int | None = None,
+    ) -> Result:
+        captures = self._captures(examination, progress, self._stored_keys(study_id))
+        # Nothing is sent before a frame can be read, so that a study with none leaves its id unused.
+        leading = []
+        for capture in captures:
+            leading.append(capture)
+            if capture.index not in progress.errors:
+                break
+        progress.check_something_was_read()
+        study = self._client.stream_study(
+            study_id or uuid.uuid4().hex,
+            chain(leading, captures),
+            patient_id=patient_id,
+            day=day,
+            on_frame=lambda _: progress.on_frame(),
+        )
+        stored_as = study.info.study_id
+        frames = [replace(row, error=progress.errors.get(row.index, row.error)) for row in study.curve.frames]
+        curve = study.curve.model_copy(update={"frames": frames})
+        return Result(curve, stored_pixels_of(self._client, stored_as), stored_as)
+
+    def _captures(
+        self, examination: Examination, progress: Progress, stored: dict[int, str]
+    ) -> Iterator[Capture]:
+        for index, seconds, reading in progress.follow(examination, self._reader):
+            source = reading.origin.source
+            if source.is_still_file and reading.frame and stored.get(index) not in (None, reading.frame.key):
+                # Only the service can tell whether an earlier release made its stored frame from this file.
+                yield Capture(index=index, image=read_image(source.path))
+            else:
+                yield reading.capture(index, seconds)
+
+    def _stored_keys(self, study_id: str | None) -> dict[int, str]:
+        """What a study that is being resumed holds, by index."""
+        with suppress(NotFound):
+            if study_id:
+                return {row.index: row.key for row in self._client.study(study_id).curve.frames if row.key}
+        return {}
+
+
+class WithFolder:
+    """Scores in this process, and stores nothing."""
+
+    def __init__(self, folder: Path, fps: float, bridge_config: Path | None) -> None:
+        self._model = Model.read(folder)
+        from endorank.ranker.weights import unpack  # torch, once the folder is known to be sound
+        from endorank.scoring.scorer import Scorer
+
+        self._scorer = Scorer(unpack(self._model))
+        self._reader = Reader(
+            fps, masks_by_device((), bridge_config), self._model.card.preprocessing.plain_images
+        )
+
+    def score(self, examination: Examination, progress: Progress) -> Result:
+        rows = []
+        for row in score_here(self._pending(examination, progress), self._scorer):
+            rows.append(row)
+            progress.on_frame()
+        progress.check_something_was_read()
+        curve = build_curve(self._model.id, rows, self._model.card.calibration)
+        worst = cache(lambda: self._read_again([progress.origins[at] for at in curve.summary.worst_frames]))
+        return Result(curve, lambda row: worst()[row.key])
+
+    def _pending(self, examination: Examination, progress: Progress) -> Iterator[PendingRow]:
+        for index, seconds, reading in progress.follow(examination, self._reader):
+            row = FrameResult(index=index, time_seconds=seconds, error=reading.error)
+            yield with_frame(row, reading.frame, self._scorer.side) if reading.frame else PendingRow(row)
+
+    def _read_again(self, origins: list[Origin]) -> dict[str | None, Pixels]:
+        """The pixels of a few frames, by key. Keeping them all would take as much memory as the video is long."""
+        wanted = {(origin.source.path, origin.position) for origin in origins}
+        sources = {origin.source.path: origin.source for origin in origins}
+        readings = self._reader.read(sources.values(), lambda one: (one.source.path, one.position) in wanted)
+        return {one.frame.key: one.frame.pixels for one in islice(readings, len(wanted)) if one.frame}
+
+
+def stored_pixels_of(client: Client, study_id: str) -> Callable[[FrameResult], Pixels]:
+    return lambda row: stored_pixels(client.frame_png(study_id, row.index))
