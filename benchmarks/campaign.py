@@ -8,7 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from endorank.campaign.values import Plan, Stage
+from endorank.campaign.messages import Stage
+from endorank.campaign.plan import Plan
 from endorank.client import Client
 from support.pictures import captures
 from support.raters import answer_all, fill_pool

@@ -19,7 +19,7 @@ from endorank.ranker.hardware import best_device
 from endorank.ranker.ranker import Ranker
 from endorank.ranker.weights import pretrained
 from endorank.settings import Settings
-from endorank.studies.rows import cleaned, score_here
+from endorank.studies.pending import cleaned, score_here
 from endorank.training.recipe import Preset
 from timing import ratio, seconds, spread
 

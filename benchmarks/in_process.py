@@ -30,7 +30,7 @@ from contest import (
 from endorank.batches import batched
 from endorank.frames.cleaning import clean
 from endorank.ranker.hardware import scoring_dtype
-from endorank.scoring.scorer import Scorer
+from endorank.scoring.loaded import LoadedModel
 from endorank.training.loop import Training
 from endorank.training.pairs import LabelledPair
 from endorank.training.recipe import Preset
@@ -82,7 +82,7 @@ def measure_alone(name, network, batch, count):
 def models():
     baals_best()
     for name, ranker, count in [("paper", PAPER, 2 * MORE), ("fast", FAST, 96 * MORE)]:
-        (scorer := Scorer(ranker))(frames(1))
+        (scorer := LoadedModel(ranker))(frames(1))
         measure(name, scorer, frames, count)
         for precision in PRECISIONS:
             compare(name, f"baal's best, {precision}")
@@ -115,7 +115,7 @@ def on_a_screen(still):
 
 
 def jpeg():
-    scorer, screens = Scorer(FAST), [on_a_screen(still) for still in stills(256 if ON_GPU else 64)]
+    scorer, screens = LoadedModel(FAST), [on_a_screen(still) for still in stills(256 if ON_GPU else 64)]
 
     def score(images):
         return score_in_process(images, scorer)

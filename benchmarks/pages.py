@@ -11,19 +11,19 @@ import cv2
 import numpy as np
 
 from endorank.batches import batched
-from endorank.campaign.values import Plan
+from endorank.campaign.plan import Plan
 from endorank.cli.console import say, table
-from endorank.cli.serve import admin_link, prepare_service
 from endorank.client import Capture, Client
 from endorank.datasets.dataset import load_dataset
 from endorank.experiments import synthetic
-from endorank.experiments.assessment import assess
-from endorank.experiments.labels import pairs_from_grades
-from endorank.labelling.values import PoolImage
+from endorank.fitting.assessment import assess
+from endorank.fitting.pairs import pairs_from_grades
+from endorank.labelling.messages import PoolImage
 from endorank.links import pages_url
 from endorank.platform import Platform
+from endorank.platform.startup import admin_link, prepare_service
 from endorank.settings import Settings
-from endorank.studies.study import Start
+from endorank.studies.messages import Start
 from endorank.training.jobs import Job
 from support.browser import LAPTOP, chromium, question_on, sign_in
 from support.pictures import TINY
@@ -72,13 +72,13 @@ def prepare(platform):
     short = platform.studies.open(Start(study_id="short"), "admin").add(
         [Capture(index=index, image=image) for index, image in enumerate(images)]
     )
-    number, _ = platform.studies.records.open(Start(study_id="long"), platform.registry.served_id, "admin")
+    number, _ = platform.studies.stored.open(Start(study_id="long"), platform.registry.served_id, "admin")
     for run in batched(range(FRAMES), 5000):
         rows = [
             short[at * len(short) // FRAMES].model_copy(update={"index": at, "time_seconds": at / 25})
             for at in run
         ]
-        platform.studies.records.add(number, "long", rows)
+        platform.studies.stored.add(number, "long", rows)
     platform.studies.open(Start(study_id="long"), "admin").finish(FRAMES)
 
 

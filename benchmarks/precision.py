@@ -14,12 +14,12 @@ from endorank.datasets.listing import list_entries
 from endorank.frames.cleaning import clean
 from endorank.ranker.model import Model
 from endorank.ranker.weights import unpack
-from endorank.scoring.scorer import Scorer
+from endorank.scoring.loaded import LoadedModel
 from endorank.training.metrics import evaluate, spearman
 
 ranker = unpack(Model.read(Path(sys.argv[1])))
 entries = [entry for entry in list_entries(Path(sys.argv[2])) if entry.fold == int(sys.argv[3])]
-frames, scorer = [clean(entry.path.read_bytes()).pixels for entry in entries], Scorer(ranker)
+frames, scorer = [clean(entry.path.read_bytes()).pixels for entry in entries], LoadedModel(ranker)
 ours = scorer(frames)
 with torch.inference_mode():
     exact = torch.cat([ranker.passes(ranker.inputs(some))[0] for some in batched(frames, 8)]).numpy()

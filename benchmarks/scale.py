@@ -13,12 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from endorank.campaign.values import Plan
+from endorank.campaign.plan import Plan
 from endorank.cli.console import table
 from endorank.client import Capture
 from endorank.frames.cleaning import clean
-from endorank.labelling.sheets import answers_csv
-from endorank.labelling.values import Answer, AnswerRecord, Kind, PoolImage
+from endorank.labelling.answer_tables import answers_csv
+from endorank.labelling.messages import Answer, AnswerRecord, Kind, PoolImage
 from endorank.ranker.card import Card
 from endorank.ranker.weights import pack, pretrained
 from endorank.settings import Settings

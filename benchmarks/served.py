@@ -33,7 +33,7 @@ from endorank.client import Capture, Client
 from endorank.frames.cleaning import clean
 from endorank.ranker.card import Card, Network, Preprocessing
 from endorank.ranker.weights import pack, pretrained
-from endorank.scoring.scorer import Scorer
+from endorank.scoring.loaded import LoadedModel
 from endorank.v1 import campaign_pb2, campaign_pb2_grpc
 from support import service
 from support.pictures import encoded
@@ -112,7 +112,7 @@ def measure_streams(name, server, inputs, count, streams=(1, 8)):
 
 
 def serving():
-    model, scorer = folder_of(FAST), Scorer(FAST)
+    model, scorer = folder_of(FAST), LoadedModel(FAST)
     measure(
         "in process",
         partial(score_in_process, scorer=scorer),
@@ -153,7 +153,7 @@ def transport():
 
 
 def latency():
-    scorer = Scorer(FAST)
+    scorer = LoadedModel(FAST)
     alone = median(seconds(lambda image=image: scorer([clean(image).pixels])) for image in stills(30))
     print(f"one frame in process: {1000 * alone:.0f} ms")
     with ours(folder_of(FAST)) as client, ThreadPoolExecutor(1) as background:

@@ -15,7 +15,7 @@ from endorank.client import Capture, Client
 from endorank.client.upload import Upload
 from endorank.ranker.card import Card
 from endorank.ranker.weights import pack, pretrained
-from endorank.studies.study import Start
+from endorank.studies.messages import Start
 from support.pictures import TINY, picture
 from support.servers import free_port
 from support.service import serving, titled

@@ -1,6 +1,6 @@
 # From the repository's root:
-#   docker build -f deploy/Dockerfile -t endorank:0.1.0 .
-#   docker build -f deploy/Dockerfile -t endorank:0.1.0-gpu --build-arg DEVICE=gpu .
+#   docker build -f deploy/Dockerfile -t endorank:0.2.0 .
+#   docker build -f deploy/Dockerfile -t endorank:0.2.0-gpu --build-arg DEVICE=gpu .
 ARG DEVICE=cpu
 
 FROM mambaorg/micromamba:2 AS cpu
@@ -20,6 +20,7 @@ RUN micromamba install --yes --name base --channel conda-forge python=3.11 pip w
 ENV PATH=/opt/conda/bin:$PATH
 COPY pyproject.toml README.md LICENSE /source/
 COPY services /source/services
+COPY protos /source/protos
 RUN pip install --no-cache-dir /source \
     && cp --dereference --recursive "$(HF_HOME=/source/hub endorank download)" /opt/weights \
     && chmod -R a+rX /opt/weights \

@@ -2,7 +2,7 @@
 name: endorank
 services:
   endorank:
-    image: endorank:0.1.0
+    image: endorank:0.2.0
     build: {context: .., dockerfile: deploy/Dockerfile}
     init: true
     restart: unless-stopped
@@ -29,7 +29,7 @@ services:
     environment: {POSTGRES_USER: endorank, POSTGRES_PASSWORD: "${POSTGRES_PASSWORD:?}"}
     healthcheck: {test: [CMD, pg_isready, --host=127.0.0.1], interval: 2s, retries: 30}
   minio:
-    image: endorank-minio:0.1.0
+    image: endorank-minio:0.2.0
     build: {context: ., dockerfile: minio.Dockerfile}
     restart: unless-stopped
     volumes: ["minio:/data"]

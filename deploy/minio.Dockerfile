@@ -1,5 +1,5 @@
 # MinIO no longer publishes images, so this one is conda-forge's build. For evaluation only.
-#   docker build -f deploy/minio.Dockerfile -t endorank-minio:0.1.0 deploy
+#   docker build -f deploy/minio.Dockerfile -t endorank-minio:0.2.0 deploy
 FROM mambaorg/micromamba:2
 USER root
 RUN micromamba install --yes --name base --channel conda-forge minio-server && install --directory --owner 1000 /data

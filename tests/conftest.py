@@ -5,8 +5,8 @@ from hypothesis import settings as hypothesis_settings
 
 from endorank.datasets.dataset import load_dataset
 from endorank.experiments import synthetic
-from endorank.experiments.assessment import assess
-from endorank.experiments.labels import pairs_from_grades
+from endorank.fitting.assessment import assess
+from endorank.fitting.pairs import pairs_from_grades
 from endorank.platform import Platform
 from endorank.settings import Settings
 from endorank.training.jobs import Job

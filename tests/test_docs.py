@@ -11,7 +11,7 @@ import pytest
 import typer.main
 import yaml
 
-from endorank.campaign.values import Plan
+from endorank.campaign.plan import Plan
 from endorank.cli import app
 from endorank.experiments.sweep import Grid
 from endorank.settings import Settings

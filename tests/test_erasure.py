@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from endorank import errors
-from endorank.labelling.values import Answer, AnswerRecord, PoolImage
+from endorank.labelling.messages import Answer, AnswerRecord, PoolImage
 from endorank.settings import Settings
 from support.pictures import captures, picture
 from support.servers import Minio, eventually, free_port

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from endorank.errors import InvalidInput, NotFound
-from endorank.labelling.sheets import read_answers
-from endorank.labelling.values import Kind, Verdict
+from endorank.labelling.answer_tables import read_answers
+from endorank.labelling.messages import Kind, Verdict
 from endorank.tables import read_table, table_text
 from support.folders import workbook
 

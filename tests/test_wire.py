@@ -6,11 +6,12 @@ from typing import get_args, get_type_hints
 import pytest
 
 from endorank.access.events import AuditEvent, Erased
-from endorank.campaign.values import ModelInfo, Standing
+from endorank.campaign.messages import Standing
 from endorank.frames.capture import Capture
 from endorank.frames.masks import Mask
-from endorank.labelling.values import AnswerRecord, AnswersImported, Imported, Lease, PoolImage
-from endorank.studies.study import Change, Start, Started, StudyPage
+from endorank.labelling.messages import AnswerRecord, AnswersImported, Imported, Lease, PoolImage
+from endorank.registry.messages import ModelInfo
+from endorank.studies.messages import Change, Start, Started, StudyPage
 from endorank.v1 import admin_pb2, campaign_pb2, labelling_pb2, models_pb2, studies_pb2
 from endorank.wire import encode
 

@@ -13,7 +13,7 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: migrate
-          image: endorank:0.1.0
+          image: endorank:0.2.0
           args: [migrate]
           envFrom: [{secretRef: {name: endorank-storage}}]
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}

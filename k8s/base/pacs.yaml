@@ -31,7 +31,7 @@ spec:
       volumes: [{name: config, secret: {secretName: endorank-pacs, defaultMode: 0440}}]
       containers:
         - name: pacs
-          image: endorank:0.1.0
+          image: endorank:0.2.0
           args: [pacs, serve]
           env:
             - {name: ENDORANK_PACS_CONFIG, value: /config/pacs.yaml}

@@ -22,7 +22,7 @@ spec:
           containers:
             - &ray
               name: ray
-              image: endorank:0.1.0
+              image: endorank:0.2.0
               envFrom: [{configMapRef: {name: endorank}}, {secretRef: {name: endorank-storage}}]
               securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
               resources: {requests: {cpu: "1", memory: 4Gi}, limits: {memory: 4Gi}}

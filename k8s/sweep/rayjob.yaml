@@ -22,7 +22,7 @@ spec:
           containers:
             - &ray
               name: ray
-              image: endorank:0.1.0
+              image: endorank:0.2.0
               envFrom: [{secretRef: {name: endorank-storage}}]
               securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
               resources: {requests: {cpu: "8", memory: 24Gi}, limits: {memory: 24Gi}}

@@ -1,1 +1,3 @@
 """Learn a severity score from pairwise comparisons, and serve it."""
+
+__version__ = "0.2.0"

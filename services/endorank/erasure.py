@@ -13,9 +13,9 @@ import sqlalchemy as sa
 from endorank.access.audit import record
 from endorank.access.events import Erased
 from endorank.access.roles import Permission, User
-from endorank.campaign.lineage import flag_learners
 from endorank.errors import Forbidden, InvalidInput, NotFound
 from endorank.labelling.removal import pooled_frames, remove_patient
+from endorank.registry.lineage import flag_learners
 from endorank.scoring.stored import CACHE
 from endorank.store import disposal
 from endorank.store.database import Database, Lock
@@ -23,7 +23,7 @@ from endorank.store.digests import Digests
 from endorank.store.frames import FrameStore
 from endorank.store.objects import Objects
 from endorank.store.schema import arriving_frames, erased_streams, erasures, now, studies, study_frames
-from endorank.studies.records import StudyRow, look_up_study
+from endorank.studies.stored import StudyRow, look_up_study
 from endorank.training.jobs import Jobs
 from endorank.values import canonical_id
 

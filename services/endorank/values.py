@@ -61,6 +61,11 @@ Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_print
 Id = Annotated[Name, AfterValidator(not_blank), AfterValidator(canonical_id)]
 
 
+def setting_name(typed: str) -> str:
+    """A setting's name as the code spells it: `Min-Steps` is `min_steps`."""
+    return typed.strip().lower().replace("-", "_")
+
+
 def explain(error: ValidationError) -> str:
     """Names each wrong field without quoting its value, which may be a secret."""
     return "; ".join(

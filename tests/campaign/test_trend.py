@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from endorank.campaign.standing import trend
+from endorank.campaign.status import trend
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from endorank.datasets.dataset import load_dataset
 from endorank.datasets.entry import Split
 from endorank.errors import InvalidInput
-from endorank.experiments.labels import pairs_from_file, pairs_from_grades
+from endorank.fitting.pairs import pairs_from_file, pairs_from_grades
 from support.folders import with_files
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from endorank.labelling.values import Answer, AnswerRecord, PoolImage
+from endorank.labelling.messages import Answer, AnswerRecord, PoolImage
 from support.pictures import picture
 
 

@@ -6,7 +6,7 @@ from scipy.stats import spearmanr
 from endorank.frames.cleaning import clean
 from endorank.ranker.card import Card
 from endorank.ranker.weights import pretrained, unpack
-from endorank.scoring.scorer import Scorer
+from endorank.scoring.loaded import LoadedModel
 from endorank.training.metrics import accuracy_by_grades, mean_accuracies
 from support.pictures import picture
 from support.rankers import FRAMES
@@ -17,12 +17,12 @@ def test_this_machines_precision_gives_the_answers_of_fp32():
     ranker = pretrained(Card()).eval()
     severities = np.arange(48) % 4
     frames = [clean(picture(seed, severity)).pixels for seed, severity in enumerate(severities)]
-    features = Scorer(ranker)(frames[:16]).features
+    features = LoadedModel(ranker)(frames[:16]).features
     head = np.linalg.lstsq(features - features.mean(axis=0), 2.0 * severities[:16] - 3, rcond=0.1)[0]
     ranker.head.weight.data[0] = torch.from_numpy(head)
     with torch.inference_mode():
         exact = ranker.passes(ranker.inputs(frames))[0].numpy()
-    fast = Scorer(ranker)(frames).passes
+    fast = LoadedModel(ranker)(frames).passes
     centres = exact.mean(axis=0)
     exact = exact - centres
     fast = fast - centres
@@ -41,4 +41,4 @@ def test_a_cpu_without_bfloat16_scores_in_float32(model, monkeypatch):
     ranker = unpack(model)
     with torch.inference_mode():
         exact = ranker.passes(ranker.inputs(FRAMES))[0].numpy()
-    assert Scorer(ranker)(FRAMES).passes == pytest.approx(exact, abs=1e-4)
+    assert LoadedModel(ranker)(FRAMES).passes == pytest.approx(exact, abs=1e-4)

@@ -8,7 +8,7 @@ from endorank.ranker.card import Card
 from endorank.ranker.model import Model
 from endorank.ranker.ranker import Ranker
 from endorank.ranker.weights import pack, unpack
-from endorank.scoring.scorer import Scorer
+from endorank.scoring.loaded import LoadedModel
 from support.pictures import TINY
 from support.rankers import FRAMES, SMALL_DENSENET
 
@@ -22,10 +22,10 @@ def ranker(request):
 
 
 def test_a_score_depends_on_neither_batch_nor_day(ranker, tmp_path):
-    together = Scorer(ranker)(FRAMES)
+    together = LoadedModel(ranker)(FRAMES)
     pack(ranker).write(tmp_path)
     torch.manual_seed(1)
-    alone = Scorer(unpack(Model.read(tmp_path)))(FRAMES[4:5])
+    alone = LoadedModel(unpack(Model.read(tmp_path)))(FRAMES[4:5])
     assert alone.passes[0] == pytest.approx(together.passes[4], abs=0.02)
     assert together.uncertainty.min() > 0
 

@@ -19,18 +19,18 @@ import cv2
 import numpy as np
 import safetensors.torch
 import torch
+from endorank.campaign.values import Plan
+from endorank.labelling.values import Kind, PoolImage
+from endorank.studies.study import Start
 from PIL import Image, ImageCms
 from pydicom import uid
 from pynetdicom import AE, evt
 
-from endorank.campaign.values import Plan
 from endorank.client import Capture
 from endorank.experiments import synthetic
-from endorank.labelling.values import Kind, PoolImage
 from endorank.ranker.grades import Grade
 from endorank.ranker.hub import pretrained_file
 from endorank.settings import Settings
-from endorank.studies.study import Start
 from support.dicom import instance, saved, written
 from support.pacs import BridgeProcess
 from support.pictures import TINY, encoded

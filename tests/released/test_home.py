@@ -14,7 +14,7 @@ from endorank import store
 from endorank.client import Capture, Client
 from endorank.errors import NotReady
 from endorank.frames.cleaning import clean
-from endorank.labelling.values import Kind
+from endorank.labelling.messages import Kind
 from endorank.pacs import ledger
 from endorank.pacs.ledger import Ledger
 from endorank.settings import Settings

@@ -5,12 +5,12 @@ import torch
 
 from endorank.ranker.weights import unpack
 from endorank.scoring.cores import one_thread_each
-from endorank.scoring.scorer import Scorer
+from endorank.scoring.loaded import LoadedModel
 from support.rankers import FRAMES
 
 
 def test_sharing_a_batch_among_cores_keeps_its_order_and_the_number_of_threads(model):
-    scorer = Scorer(unpack(model))
+    scorer = LoadedModel(unpack(model))
     before = torch.get_num_threads()
     torch.set_num_threads(4)  # six frames are then four parts, and two left over
     try:

@@ -5,7 +5,7 @@ import pytest
 from endorank import errors
 from endorank.client import Capture
 from endorank.frames.cleaning import clean
-from endorank.labelling.values import PoolImage
+from endorank.labelling.messages import PoolImage
 from support.pictures import captures, picture
 from support.service import Service
 from support.streams import Code, end, frame, send, start

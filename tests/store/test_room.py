@@ -9,7 +9,7 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from endorank import errors, telemetry
 from endorank.client import Capture, Client
-from endorank.labelling.values import PoolImage
+from endorank.labelling.messages import PoolImage
 from support.disks import small_disk
 from support.pictures import captures, picture
 from support.service import Service

@@ -7,8 +7,8 @@ import tracemalloc
 from PIL import Image
 
 from endorank.store import schema
-from endorank.studies import studies
-from endorank.studies.study import Start
+from endorank.studies import operations
+from endorank.studies.messages import Start
 from endorank.v1 import studies_pb2
 from endorank.wire import encode
 from support.pictures import captures, encoded
@@ -28,13 +28,13 @@ with ThreadPoolExecutor(8) as streams:
 
 
 def test_others_can_write_while_a_curve_is_built(service, monkeypatch):
-    build, written = studies.build_curve, []
+    build, written = operations.build_curve, []
 
     def build_after_a_write(*arguments):
         written.append(service.token(f"user {len(written)}", "viewer"))  # would wait for ever under the lock
         return build(*arguments)
 
-    monkeypatch.setattr(studies, "build_curve", build_after_a_write)
+    monkeypatch.setattr(operations, "build_curve", build_after_a_write)
     assert service.admin.stream_study("study", captures(2)).info.complete and written
 
 

@@ -1,10 +1,10 @@
 """Simulated raters, who recognise a frame by its pixels and answer from its grade."""
 
-from endorank.campaign.values import Stage
+from endorank.campaign.messages import Stage
 from endorank.datasets.listing import list_entries
-from endorank.experiments.labels import verdict_from
+from endorank.fitting.pairs import verdict_from
 from endorank.frames.cleaning import clean
-from endorank.labelling.values import Answer, Kind, PoolImage, Verdict
+from endorank.labelling.messages import Answer, Kind, PoolImage, Verdict
 from support.servers import eventually
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import psutil
 
 from endorank.access.roles import User
-from endorank.campaign import promotions
 from endorank.client import Client
 from endorank.gateway.server import Gateway
 from endorank.platform import Platform
 from endorank.platform.conductor import Conductor
+from endorank.registry import promotions
 from support.servers import eventually
 
 ENDORANK = str(Path(sys.executable).with_name("endorank"))

@@ -10,7 +10,7 @@ from endorank.frames.cleaning import clean
 from endorank.ranker.card import Card, Network
 from endorank.ranker.ranker import Ranker
 from endorank.ranker.weights import pack, pretrained, unpack
-from endorank.scoring.scorer import Scorer
+from endorank.scoring.loaded import LoadedModel
 from endorank.training.loop import Training, ranknet_loss
 from endorank.training.pairs import LabelledPair
 from endorank.training.recipe import Preset
@@ -53,7 +53,7 @@ def test_only_the_last_blocks_learn_and_each_pass_ends_centred():
     }
     assert {"head.weight", "backbone.vit.blocks.1.attn.qkv.weight"} <= changed
     assert not any("blocks.0" in name or "embed" in name for name in changed)
-    assert Scorer(training.finish())(PIXELS.values()).passes.mean(axis=0) == pytest.approx(0, abs=0.01)
+    assert LoadedModel(training.finish())(PIXELS.values()).passes.mean(axis=0) == pytest.approx(0, abs=0.01)
 
 
 def test_each_block_learns_more_slowly_than_the_next():

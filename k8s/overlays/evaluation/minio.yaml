@@ -22,7 +22,7 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: minio
-          image: endorank-minio:0.1.0
+          image: endorank-minio:0.2.0
           env:
             - {name: MINIO_ROOT_USER, valueFrom: {secretKeyRef: {name: endorank-storage, key: ENDORANK_S3_ACCESS_KEY}}}
             - {name: MINIO_ROOT_PASSWORD, valueFrom: {secretKeyRef: {name: endorank-storage, key: ENDORANK_S3_SECRET_KEY}}}

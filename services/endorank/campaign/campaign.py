@@ -9,19 +9,20 @@ import sqlalchemy as sa
 
 from endorank.access.audit import record
 from endorank.campaign.choosing import Chooser
-from endorank.campaign.registry import Registry
-from endorank.campaign.values import Plan, Stage
+from endorank.campaign.messages import Stage
+from endorank.campaign.plan import Plan
 from endorank.errors import EndorankError, NotReady, Unavailable
 from endorank.labelling.answers import Answers
-from endorank.labelling.effects import refresh
 from endorank.labelling.pool import Pool
+from endorank.labelling.questions import ask, tally
+from endorank.registry import lineage
+from endorank.registry.registry import Registry
 from endorank.store.database import Database, Lock
-from endorank.store.schema import questions, rounds
+from endorank.store.schema import rounds
 from endorank.training.jobs import Job, Jobs, Trainer
 
 log = logging.getLogger(__name__)
 
-IS_REPEAT = questions.c.only_for.is_not(None) | questions.c.not_for.is_not(None)
 _LATEST = rounds.select().order_by(rounds.c.number.desc()).limit(1)
 
 
@@ -72,11 +73,7 @@ class Campaign:
                 )
             if latest.stage == Stage.TRAINING:
                 return
-            waiting = sql.scalar(
-                sa.select(sa.func.count()).where(
-                    questions.c.open, questions.c.round == latest.number, ~IS_REPEAT
-                )
-            )
+            waiting = sum(one.number for one in tally(sql) if one.open and one.round == latest.number)
             if waiting and not force:
                 raise NotReady.unless_forced(f"{waiting} questions are still open")
             if not teaching:
@@ -142,7 +139,7 @@ class Campaign:
         with suppress(NotReady):  # too few grades so far
             model_id, graded = self.registry.calibrated(model_id)
             seen |= graded
-        self.registry.register(model_id, seen)
+        lineage.register(self.database, model_id, seen)
         with self.database.read() as sql:
             earlier = sql.scalars(sa.select(rounds.c.model_id).where(rounds.c.model_id.is_not(None))).all()
         self.registry.test([model_id], also=earlier)
@@ -164,9 +161,7 @@ class Campaign:
                         number=number, plan=plan.model_dump(mode="json"), stage=Stage.COLLECTING
                     )
                 )
-            if new:
-                sql.execute(questions.insert(), [question._asdict() | {"round": number} for question in new])
-                refresh(sql, {key for question in new for key in (question.left, question.right) if key})
+                ask(sql, number, new)
 
     def _give_up(self, number: int, job_id: str | None, cause: str) -> None:
         with self.database.write(Lock.LABELLING) as sql:

@@ -1,26 +1,19 @@
 """The questions of one round: pairs to learn from, and the few that test and calibrate."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from endorank.campaign.values import Plan
+from endorank.campaign.plan import Plan
 from endorank.datasets.entry import Split
 from endorank.labelling.answers import Answers
+from endorank.labelling.messages import Kind
 from endorank.labelling.pool import Members, Pool
-from endorank.labelling.values import Kind
+from endorank.labelling.questions import NewQuestion
 from endorank.scoring.stored import StoredScores
 from endorank.selection.pairing import Offer, Pairs, candidate_pairs
 from endorank.selection.settings import Selection
 from endorank.selection.strategies import Beliefs, Selector
-
-
-class NewQuestion(NamedTuple):
-    kind: Kind
-    split: Split
-    left: str
-    right: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 """The commands. Each imports what it needs when it runs, so that --help answers at once."""
 
+from typing import Annotated
+
 import typer
 
+from endorank import __version__
 from endorank.cli import (
     admin,
     answers,
@@ -17,7 +20,7 @@ from endorank.cli import (
     studies,
     train,
 )
-from endorank.cli.console import fail
+from endorank.cli.console import fail, say
 from endorank.errors import EndorankError
 
 app = typer.Typer(
@@ -45,17 +48,40 @@ for module in (
     app.add_typer(module.app)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"endorank {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
+    """Run a command, and turn each failure that a user can mend into one line."""
     try:
         app()
     except (EndorankError, OSError) as error:
         fail(str(error))
+    except ModuleNotFoundError as error:
+        fail(
+            f"this command needs the package {error.name}, which comes with the full endorank and not with "
+            "endorank-client: run `pip uninstall endorank-client`, and then `pip install .` in a clone"
+        )
     except ValueError as error:
         from pydantic import ValidationError
         from pydantic_settings import SettingsError
 
         from endorank.values import explain
 
-        if not isinstance(error, ValidationError | SettingsError):
-            raise
-        fail(explain(error) if isinstance(error, ValidationError) else f"{error}; it must be JSON")
+        if isinstance(error, ValidationError):
+            fail(explain(error))
+        if isinstance(error, SettingsError):
+            fail(f"{error}; it must be JSON")
+        raise

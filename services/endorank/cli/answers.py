@@ -18,8 +18,8 @@ def export_answers(
     file: Annotated[Path, Argument(dir_okay=False)], grades: Grades = False, server: Server = None
 ) -> None:
     """Write the answers in force to a CSV."""
-    from endorank.labelling.sheets import answers_csv
-    from endorank.labelling.values import Kind
+    from endorank.labelling.answer_tables import answers_csv
+    from endorank.labelling.messages import Kind
 
     kind = Kind.GRADE if grades else Kind.PAIR
     records = connect(server).export_answers(kind)
@@ -47,7 +47,7 @@ def import_answers(
     Importing a corrected file replaces the answers that it gave before.
     """
     from endorank.ingest.answers import import_answers_file
-    from endorank.labelling.values import Kind
+    from endorank.labelling.messages import Kind
 
     kind = Kind.GRADE if grades else Kind.PAIR
     count, imported = import_answers_file(

@@ -21,8 +21,8 @@ from endorank.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from endorank.campaign.values import Round, Standing
-    from endorank.labelling.values import PoolSize
+    from endorank.campaign.messages import Round, Standing
+    from endorank.labelling.messages import PoolSize
 
 app = Typer(name="campaign", help="Run rounds of select, compare and retrain.", no_args_is_help=True)
 
@@ -41,7 +41,7 @@ def start(
     server: Server = None,
 ) -> None:
     """Queue round 0. Once begun, change what is given for the rounds to come, and keep the rest."""
-    from endorank.campaign.values import Plan
+    from endorank.campaign.plan import Plan
     from endorank.training.recipe import Preset
 
     def is_given(name: str) -> bool:
@@ -70,7 +70,7 @@ def next_round(
     server: Server = None,
 ) -> None:
     """Train on the answers so far, and queue the next round."""
-    from endorank.campaign.values import Stage
+    from endorank.campaign.messages import Stage
 
     client = connect(server)
     standing = client.next_round(force=force)

@@ -10,7 +10,7 @@ from endorank.cli.console import note, say, table
 
 if TYPE_CHECKING:
     from endorank.frames.decoding import Pixels
-    from endorank.studies.study import Curve, FrameResult
+    from endorank.studies.messages import Curve, FrameResult
 
 Out = Annotated[
     Path | None,

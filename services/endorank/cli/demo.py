@@ -13,18 +13,15 @@ from endorank.cli.console import say
 from endorank.cli.curves import show_curve
 from endorank.cli.options import Changes, changes_of
 from endorank.cli.ports import reserve, with_usable_ports
-from endorank.cli.serve import admin_link, prepare_service, services, wait_for_interrupt
-from endorank.cli.train import prepare, report, scratch_settings, train_job
+from endorank.cli.serve import services, wait_for_interrupt
+from endorank.cli.train import prepare, report, train_job
 
 if TYPE_CHECKING:
-    from endorank.client import Capture
-    from endorank.datasets.dataset import Dataset
     from endorank.settings import Settings
-    from endorank.training.recipe import Recipe
 
 app = Typer()
 
-PAIRS, STUDY_FRAMES, FPS = 160, 120, 5
+PAIRS = 160
 
 
 @app.command()
@@ -45,8 +42,11 @@ def demo(
     from endorank.client import Client
     from endorank.cluster.start import ray_cluster
     from endorank.experiments import synthetic
-    from endorank.experiments.labels import pairs_from_grades
+    from endorank.experiments.demo import STUDY_FRAMES, drawn_study, held_out_study, start_short_campaign
+    from endorank.fitting.pairs import pairs_from_grades
+    from endorank.fitting.scratch import scratch_settings
     from endorank.ingest.scoring import stored_pixels_of
+    from endorank.platform.startup import prepare_service
     from endorank.ranker.hub import pretrained_file
     from endorank.settings import Settings
     from endorank.training.jobs import Job
@@ -72,56 +72,20 @@ def demo(
         with ray_cluster(settings):
             model_id = train_job(Job(pairs=pairs, recipe=recipe, seed=0, plain_images=False), settings)
             prepare_service(settings, report(model_id, dataset, settings).model)
-            captures = _held_out(dataset, settings) if data else _drawn()
+            captures = held_out_study(dataset, settings) if data else drawn_study()
             with_usable_ports(settings)  # training may have outlasted their reservation
             with services(settings), Client(settings=settings) as client:
                 title = "Held-out frames" if data else "Synthetic study"
                 study = client.stream_study(title, captures)
                 show_curve(study.curve, {}, stored_pixels_of(client, title), False, out, title)
                 if in_terminal if stay is None else stay:
-                    _start_campaign(dataset, recipe, settings)
+                    start_short_campaign(dataset, recipe, settings)
                     _invite(settings, title, open_browser=in_terminal)
-
-
-def _held_out(dataset: "Dataset", settings: "Settings") -> list["Capture"]:
-    from endorank.client import Capture
-    from endorank.datasets.entry import Split
-    from endorank.store.frames import FrameStore
-    from endorank.store.objects import open_objects
-
-    frames = FrameStore(open_objects(settings))
-    unseen = dataset.samples[Split.TEST] or dataset.samples[Split.VALIDATION]
-    return [Capture(index=index, image=frames.png(sample.key)) for index, sample in enumerate(unseen)]
-
-
-def _drawn() -> list["Capture"]:
-    from endorank.client import Capture
-    from endorank.experiments.synthetic import jpeg, withdrawal
-
-    frames = enumerate(withdrawal(STUDY_FRAMES))
-    return [Capture(index=index, image=jpeg(frame), time_seconds=index / FPS) for index, frame in frames]
-
-
-def _start_campaign(dataset: "Dataset", recipe: "Recipe", settings: "Settings") -> None:
-    """So short that one person can answer a round in a few minutes."""
-    from endorank.access.users import FIRST_ADMIN
-    from endorank.campaign.values import Plan, Unit
-    from endorank.labelling.admission import Candidate
-    from endorank.platform import Platform
-
-    platform = Platform.in_process(settings)
-    members = [
-        Candidate(sample.key, sample.fingerprint, platform.digests.patient(sample.group), split)
-        for split, samples in dataset.samples.items()
-        for sample in samples
-    ]
-    platform.pool.add(members, dataset.plain, cap=None, by=FIRST_ADMIN.name)
-    plan = Plan(r=30, s=15, unit=Unit.PAIRS, recipe=recipe, test_pairs=15, validation_grades=12)
-    platform.campaign.start(plan, FIRST_ADMIN.name)
 
 
 def _invite(settings: "Settings", study_id: str, open_browser: bool) -> None:
     from endorank.links import study_path
+    from endorank.platform.startup import admin_link
 
     with suppress(KeyboardInterrupt):
         say(f"See the curve, and compare pairs yourself: {admin_link(settings, study_path(study_id))}")

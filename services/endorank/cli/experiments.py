@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
-from endorank.cli.console import fail, note, say, table
+from endorank.cli.console import note, say, table
 from endorank.cli.options import (
     Changes,
     Cluster,
@@ -25,7 +25,6 @@ from endorank.cli.train import prepare
 
 if TYPE_CHECKING:
     from endorank.experiments.sweep import Grid
-    from endorank.settings import Settings
 
 app = Typer()
 
@@ -54,10 +53,11 @@ def simulate(
     changes: Changes = None,
 ) -> None:
     """Run one campaign with a simulated rater who answers from the grades."""
-    from endorank.campaign.values import Plan
+    from endorank.campaign.plan import Plan
     from endorank.datasets.listing import list_entries
     from endorank.datasets.splits import held_out_folds
     from endorank.experiments.findings import rounds_csv
+    from endorank.experiments.sweep import work_settings
     from endorank.experiments.trial import Trial
     from endorank.training.recipe import Preset
 
@@ -66,7 +66,7 @@ def simulate(
     )
     if fold is None and (fold := held_out_folds(list_entries(data))[0]) is not None:
         note(f"Testing on fold {fold}; --fold chooses another.")
-    settings = _work_settings(str(out))
+    settings = work_settings(str(out))
     trial, results = Trial(prepare(data, settings, fold, plain_images), fold, plan, noise or 0.0), []
     for result, model in trial.run(settings):
         results.append(result)
@@ -114,7 +114,7 @@ def sweep(
     from endorank.datasets.splits import held_out_folds
     from endorank.experiments.findings import gather, rounds_csv
     from endorank.experiments.report import conclusion, report_html
-    from endorank.experiments.sweep import Grid, read_grid_file, seconds_for, work_left
+    from endorank.experiments.sweep import Grid, read_grid_file, seconds_for, work_left, work_settings
     from endorank.store.objects import Folder, open_objects
 
     axes = {"r": r, "s": s, "k": k, "strategy": strategy, "seeds": seeds, "fold": fold}
@@ -127,15 +127,11 @@ def sweep(
     }
     given = {name: value for name, value in (axes | others).items() if value is not None}
     fields = (read_grid_file(config) if config else {}) | given
-    if not (out := str(fields.pop("out", None) or "")):
-        fail("name a folder for the results with --out")
-    grid = Grid.model_validate(fields)
-    grid = grid.model_copy(update={"changes": grid.changes | changes_of(changes)})
-    if overruled := sorted(grid.changes.keys() & {*axes, "seed"}):
-        fail(f"{overruled[0]} is what the sweep varies, so give it outside `set`")
+    grid = Grid.model_validate(fields).with_changes(changes_of(changes))
+    out = grid.out
+    settings = work_settings(out)
     grid.plans()  # refuses a wrong one before any work
     note(_spelt_out(grid))
-    settings = _work_settings(out)
     objects, folds = open_objects(settings), grid.fold or held_out_folds(list_entries(data))
     trials = grid.trials({each: prepare(data, settings, each, grid.plain_images) for each in folds})
 
@@ -166,14 +162,3 @@ def _spelt_out(grid: "Grid") -> str:
     axes: dict[str, Sequence[float]] = {"r": grid.r, "s": grid.s, "K": grid.k}
     values = (f"{name} = " + " and ".join(f"{value:g}" for value in axis) for name, axis in axes.items())
     return f"Sweeping {'; '.join(values)}; strategy {' and '.join(grid.strategy)}; seeds: {grid.seeds}."
-
-
-def _work_settings(out: str) -> "Settings":
-    from endorank.settings import Settings
-
-    if not out.startswith("s3://"):
-        return Settings(s3_url=None, objects_folder=Path(out, "work"))
-    bucket, configured = out.removeprefix("s3://").rstrip("/"), Settings()
-    if not configured.s3_url or "/" in bucket or bucket == configured.s3_bucket:
-        fail("--out s3://BUCKET needs ENDORANK_S3_URL, and a whole bucket that is not the service's")
-    return Settings(s3_bucket=bucket)

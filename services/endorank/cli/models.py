@@ -52,8 +52,8 @@ def list_models(as_json: Json = False, server: Server = None) -> None:
 @app.command()
 def add(folder: Path) -> None:
     """Put a model folder in the registry, unpromoted. Works on the storage, so run it beside the service."""
-    from endorank.campaign.lineage import register
     from endorank.ranker.model import Model
+    from endorank.registry.lineage import register
     from endorank.settings import Settings
     from endorank.store.database import Database
 

@@ -63,7 +63,8 @@ def connect(server: str | None) -> "Client":
 
 
 def changes_of(changes: list[str] | None) -> dict[str, str]:
-    return {
-        name.strip().lower().replace("-", "_"): value
-        for name, _, value in (text.partition("=") for text in changes or ())
-    }
+    """The values of --set, by name."""
+    from endorank.values import setting_name
+
+    parts = (change.partition("=") for change in changes or ())
+    return {setting_name(name): value for name, _, value in parts}

@@ -8,8 +8,8 @@ from typer import Argument, Exit, Option, Typer, confirm
 
 from endorank.cli.admin import say_erased
 from endorank.cli.console import fail, note, say, table
-from endorank.cli.options import Config, Json
-from endorank.errors import EndorankError, Forbidden, NotFound
+from endorank.cli.options import Config, Json, connect
+from endorank.errors import EndorankError, Forbidden
 
 if TYPE_CHECKING:
     from endorank.pacs.ledger import Ledger
@@ -124,18 +124,14 @@ def discard(
     config: Config = None,
 ) -> None:
     """Delete the spooled files of a failed study."""
-    from functools import partial
-
-    from endorank.pacs.spool import Spool
+    from endorank.pacs import removal
 
     settings, ledger = _open(config)
     failed = [entry for entry in _find(ledger, name) if entry.state == "failed"]
     if not failed:
         fail("only a failed study can be discarded")
     for entry in failed:
-        ledger.discard(entry, partial(Spool(settings.state).empty, entry.study))
-        for last in ledger.revisions(entry.study)[-1:] if forget else ():
-            ledger.save(entry.study, last.changed(instances=[]))
+        removal.discard(ledger, settings.state, entry, forget=forget)
         say(f"Discarded {entry.study}.")
 
 
@@ -160,26 +156,20 @@ def delete_patient(
     config: Config = None,
 ) -> None:
     """Remove a patient from the service, and then from the bridge's ledger and spool, for good."""
-    from endorank.pacs.spool import Spool
+    from endorank.pacs import removal
 
     settings, ledger = _open(config)
-    patients = {entry.patient for entry in ledger.find(name)} - {""}
-    patients |= {patient for _, patient in ledger.imported(name)}
-    if len(patients) != 1:
-        fail(f"this names {len(patients)} patients; `pacs lookup` shows each one's pseudonym")
-    (patient,) = patients
+    patient = removal.find_patient(ledger, name)
     if not yes:
         confirm(f"This cannot be undone. Delete patient {patient}?", abort=True, err=True)
-    with ledger.working():
-        # The service may still hold one of these under an id that the PACS has since corrected.
-        studies = [entry.study for entry in ledger.entries() if entry.patient == patient]
+
+    def clear_service(studies: list[str]) -> None:
         if bridge_only:
-            note(f"To finish, an admin of the service must run: endorank delete-patient {patient}")
-            for study in studies:
-                note(f"and then delete whatever this still shows: endorank studies list {study}")
-        else:  # first, since the ledger is what leads to the pseudonym
+            _leave_to_admin(patient, studies)
+        else:
             _delete_on_service(settings.server, patient, studies)
-        count = ledger.delete_patient(patient, Spool(settings.state).empty)
+
+    count = removal.delete_patient(ledger, settings.state, patient, first=clear_service)
     say(f"The bridge has forgotten the patient and their {count} studies.")
 
 
@@ -230,18 +220,22 @@ def _find(ledger: "Ledger", name: str) -> list["PacsStudy"]:
     return ledger.find(name) or fail("the bridge has no study with this accession number, patient id or UID")
 
 
-def _delete_on_service(server: str | None, patient: str, studies: list[str]) -> None:
-    from endorank.client import Client
-    from endorank.pacs.revisions import stored_revisions
+def _leave_to_admin(patient: str, studies: list[str]) -> None:
+    note(f"To finish, an admin of the service must run: endorank delete-patient {patient}")
+    for study in studies:
+        note(f"and then delete whatever this still shows: endorank studies list {study}")
 
-    with Client(server) as client:
-        try:
-            say_erased(client.delete_patient(patient))
-        except NotFound:
-            say("The service has nothing under this patient's pseudonym.")
-        except Forbidden:
-            fail("nothing is deleted: set ENDORANK_TOKEN to an admin's, or add --bridge-only")
-        for study in studies:
-            for study_id in stored_revisions(client, study):
-                client.delete_study(study_id)
-                say(f"Deleted study {study_id}, which was stored under an earlier id of the patient.")
+
+def _delete_on_service(server: str | None, patient: str, studies: list[str]) -> None:
+    from endorank.pacs.removal import delete_on_service
+
+    try:
+        erased, strays = delete_on_service(connect(server), patient, studies)
+    except Forbidden:
+        fail("nothing is deleted: set ENDORANK_TOKEN to an admin's, or add --bridge-only")
+    if erased:
+        say_erased(erased)
+    else:
+        say("The service has nothing under this patient's pseudonym.")
+    for study_id in strays:
+        say(f"Deleted study {study_id}, which was stored under an earlier id of the patient.")

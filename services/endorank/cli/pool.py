@@ -31,7 +31,7 @@ def import_frames(
     from endorank.datasets.listing import list_entries
     from endorank.datasets.splits import with_validation
     from endorank.ingest.pooling import PoolImport
-    from endorank.labelling.values import Outcome
+    from endorank.labelling.messages import Outcome
 
     if not data and not study:
         fail("name a folder, a CSV, a video or a --study")

@@ -41,7 +41,7 @@ def score(
 ) -> None:
     """Score an examination and show its severity curve. Each folder, and each DICOM study, gives one."""
     from endorank.frames.files import picture_files
-    from endorank.ingest.scoring import ThroughGateway, WithFolder
+    from endorank.ingest.scoring import ThroughGateway
     from endorank.media.examinations import find_examinations
 
     is_named = study_id or patient_id or day is not None
@@ -70,6 +70,8 @@ def score(
 
     scorer: Callable[[Examination, Progress], Result]
     if model:
+        from endorank.ingest.scoring_here import WithFolder
+
         scorer = WithFolder(model, fps, config).score
     else:
         gateway = ThroughGateway(connect(server), fps, config)

@@ -3,8 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from datetime import timedelta
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -16,7 +15,6 @@ from endorank.cli.ports import with_usable_ports
 from endorank.errors import NotFound
 
 if TYPE_CHECKING:
-    from endorank.ranker.model import Model
     from endorank.settings import Settings
 
 app = Typer()
@@ -37,6 +35,7 @@ def serve(
 ) -> None:
     """Run the services until Ctrl-C."""
     from endorank.cluster.start import ray_cluster
+    from endorank.platform.startup import admin_link, prepare_service
     from endorank.ranker.model import Model
     from endorank.settings import Settings
 
@@ -46,7 +45,9 @@ def serve(
     settings, given = Settings(), Model.read(model) if model else None
     if not cluster:
         settings = with_usable_ports(settings)
-    prepare_service(settings, given)
+    served = prepare_service(settings, given)
+    if given and served != given.id:
+        note(f"Serving model {served}, which was promoted after model {given.id}.")
     with suppress(KeyboardInterrupt), ray_cluster(settings, cluster, show_logs=True), services(settings):
         with suppress(NotFound):  # the first admin may have been revoked
             say(f"Sign in to the pages as admin, once and within an hour: {admin_link(settings)}")
@@ -61,32 +62,6 @@ def wait_for_interrupt() -> NoReturn:
     """
     while True:
         time.sleep(0.2)
-
-
-def admin_link(settings: "Settings", path: str = "/") -> str:
-    from endorank.access.sessions import Sessions
-    from endorank.access.users import FIRST_ADMIN
-    from endorank.links import sign_in_link
-    from endorank.store.database import Database
-
-    with closing(Database(settings)) as database:
-        secret = Sessions(database).link(FIRST_ADMIN.name, timedelta(hours=1), by=FIRST_ADMIN.name)
-    return sign_in_link(settings, secret, path)
-
-
-def prepare_service(settings: "Settings", model: "Model | None") -> None:
-    """Migrate the database, make the first admin, and promote the model if one is given."""
-    from endorank.access.users import FIRST_ADMIN, Users
-    from endorank.campaign.promotions import push_at_start, served
-    from endorank.ranker.model import ModelStore
-    from endorank.store.database import Database
-    from endorank.store.objects import open_objects
-
-    with closing(Database(settings)) as database:
-        Users(database).add_first_admin(settings.private_home() / settings.admin_token_file.name)
-        models = ModelStore(open_objects(settings))
-        if model and not push_at_start(database, models.put(model), FIRST_ADMIN.name):
-            note(f"Serving model {served(database)}, which was promoted after model {model.id}.")
 
 
 @contextmanager

@@ -1,9 +1,6 @@
 """endorank train, and endorank download."""
 
-import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +11,7 @@ from endorank.cli.options import Changes, Data, Fold, PlainImages, PresetName, S
 
 if TYPE_CHECKING:
     from endorank.datasets.dataset import Dataset
-    from endorank.experiments.assessment import Assessment
+    from endorank.fitting.assessment import Assessment
     from endorank.settings import Settings
     from endorank.training.jobs import Job
 
@@ -44,7 +41,8 @@ def train(
 ) -> None:
     """Train a model on a data set, calibrate it, and evaluate it on the held-out rows."""
     from endorank.cluster.start import ray_cluster
-    from endorank.experiments.labels import pairs_from_file, pairs_from_grades
+    from endorank.fitting.pairs import pairs_from_file, pairs_from_grades
+    from endorank.fitting.scratch import scratch_settings
     from endorank.ranker.hub import pretrained_file
     from endorank.ranker.model import CARD_FILE
     from endorank.training.jobs import Job
@@ -86,21 +84,6 @@ def download(preset: PresetName = "fast", changes: Changes = None) -> None:
     )
 
 
-@contextmanager
-def scratch_settings(weights: Path | None = None) -> Iterator["Settings"]:
-    """A store of its own that is removed afterwards, so that nothing reaches a configured service."""
-    from endorank.settings import Settings
-
-    with tempfile.TemporaryDirectory(prefix="endorank-") as home:
-        yield Settings(
-            home=Path(home),
-            s3_url=None,
-            objects_folder=None,
-            database_url=None,
-            weights=weights or Settings().weights,
-        )
-
-
 def prepare(data: Path, settings: "Settings", fold: int | None, plain: bool) -> "Dataset":
     from endorank.datasets.dataset import load_dataset
 
@@ -140,7 +123,7 @@ def train_job(job: "Job", settings: "Settings") -> str:
 
 
 def report(model_id: str, dataset: "Dataset", settings: "Settings") -> "Assessment":
-    from endorank.experiments.assessment import assess
+    from endorank.fitting.assessment import assess
     from endorank.platform import Platform
 
     assessment = assess(Platform.in_process(settings), model_id, dataset)

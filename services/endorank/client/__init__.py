@@ -1,6 +1,8 @@
-"""A typed client of the gateway. Imports neither torch nor Ray."""
+"""A typed client of the gateway, and the values that its methods take. Imports neither torch nor Ray."""
 
+from endorank.campaign.plan import Plan
 from endorank.client.client import Client
 from endorank.frames.capture import Capture, Segment
+from endorank.labelling.messages import Answer, AnswerRecord, Kind, PoolImage
 
-__all__ = ["Capture", "Client", "Segment"]
+__all__ = ["Answer", "AnswerRecord", "Capture", "Client", "Kind", "Plan", "PoolImage", "Segment"]

@@ -7,14 +7,15 @@ from typing import Any, Self
 from google.protobuf.message import Message
 
 from endorank.access.events import AuditEvent, Erased
-from endorank.campaign.values import ModelInfo, Plan, Standing
+from endorank.campaign.messages import Standing
+from endorank.campaign.plan import Plan
 from endorank.client.channel import credentials, explained, open_channel
 from endorank.client.upload import Upload
 from endorank.errors import Overloaded, TimedOut, Unavailable
 from endorank.frames.capture import Capture
 from endorank.frames.decoding import MAX_BYTES
 from endorank.frames.masks import Mask
-from endorank.labelling.values import (
+from endorank.labelling.messages import (
     Answer,
     AnswerRecord,
     AnswersImported,
@@ -24,8 +25,9 @@ from endorank.labelling.values import (
     PoolImage,
     PoolSize,
 )
+from endorank.registry.messages import ModelInfo
 from endorank.settings import Settings, address
-from endorank.studies.study import Change, FrameResult, Start, Study, StudyInfo, StudyPage
+from endorank.studies.messages import Change, FrameResult, Start, Study, StudyInfo, StudyPage
 from endorank.v1 import (
     admin_pb2,
     admin_pb2_grpc,

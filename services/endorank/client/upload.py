@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from endorank.frames.capture import Capture
 from endorank.frames.decoding import MAX_BYTES
-from endorank.studies.study import Start
+from endorank.studies.messages import Start
 from endorank.v1.studies_pb2 import End, StreamStudyRequest
 from endorank.wire import encode
 

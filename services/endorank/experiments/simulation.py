@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from endorank.campaign.standing import standing
-from endorank.campaign.values import Plan
+from endorank.campaign.plan import Plan
+from endorank.campaign.status import campaign_status
 from endorank.datasets.dataset import Dataset
 from endorank.datasets.entry import Split
 from endorank.errors import InvalidInput, NotReady
-from endorank.experiments.assessment import assess
-from endorank.experiments.labels import verdict_from
+from endorank.fitting.assessment import assess
+from endorank.fitting.pairs import verdict_from
 from endorank.labelling.admission import Candidate
+from endorank.labelling.messages import Answer, Kind
 from endorank.labelling.queue import MAX_LEASED
-from endorank.labelling.values import Answer, Kind
 from endorank.platform import Platform
 from endorank.ranker.model import Model
 from endorank.training.metrics import Metrics
@@ -80,7 +80,7 @@ def simulate(
                 platform.queue.answer(question.id, RATER, rater.compare(*keys))
         platform.campaign.next_round(RATER)
         platform.campaign.work()
-        if (trained := (done := standing(platform.campaign).rounds[number]).model) is None:
+        if (trained := (done := campaign_status(platform.campaign).rounds[number]).model) is None:
             raise NotReady(f"round {number} failed: {done.error}")
         assessment = assess(platform, trained.model_id, dataset)
         counts = Counter(grades[key] for key in chosen)

@@ -4,24 +4,24 @@ import time
 from collections.abc import Mapping, Sequence
 from itertools import islice, product
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from endorank.campaign.values import Plan
+from endorank.campaign.plan import Plan
 from endorank.datasets.dataset import Dataset
 from endorank.datasets.entry import Split
 from endorank.errors import InvalidInput
-from endorank.experiments.labels import pairs_from_grades
 from endorank.experiments.trial import Trial
-from endorank.labelling.values import PoolSize
+from endorank.fitting.pairs import pairs_from_grades
+from endorank.labelling.messages import PoolSize
 from endorank.ranker.card import Card
 from endorank.selection.settings import Strategy
 from endorank.settings import Settings
 from endorank.store.frames import FrameStore
 from endorank.store.objects import Objects, open_objects
 from endorank.training.recipe import Preset
-from endorank.values import Value
+from endorank.values import Value, setting_name
 from endorank.yaml_files import read_yaml
 
 Item = TypeVar("Item")
@@ -46,6 +46,17 @@ class Grid(Value):
     preset: Preset = Preset.FAST
     changes: dict[str, Any] = Field(default_factory=dict, alias="set")
     target: float | None = Field(None, gt=0, le=1)
+    out: Annotated[str, BeforeValidator(str)] = ""  # a folder, or s3://BUCKET
+
+    @model_validator(mode="after")
+    def _leaves_its_axes_alone(self) -> Self:
+        if overruled := sorted(self.changes.keys() & {"r", "s", "k", "strategy", "seed", "seeds", "fold"}):
+            raise ValueError(f"{overruled[0]} is what the sweep varies, so give it outside `set`")
+        return self
+
+    def with_changes(self, changes: Mapping[str, str]) -> "Grid":
+        """The grid, with more changes to its plans."""
+        return Grid.model_validate(self.model_dump(by_alias=True) | {"set": self.changes | dict(changes)})
 
     def plans(self) -> list[Plan]:
         """Only the largest K is run."""
@@ -68,7 +79,7 @@ def read_grid_file(file: Path) -> dict[str, object]:
     given = read_yaml(file, example="r: [10, 20]")
     if not given:
         raise InvalidInput(f"{file} is empty; it must hold lines such as `r: [10, 20]`")
-    fields = {name.lower().replace("-", "_"): value for name, value in given.items()}
+    fields = {setting_name(name): value for name, value in given.items()}
     if len(fields) < len(given):
         raise InvalidInput(f"{file} has a setting twice, in two spellings")
     return fields
@@ -111,7 +122,7 @@ def work_left(trials: Sequence[Trial], objects: Objects) -> Work:
 def seconds_for(work: Work, trial: Trial, settings: Settings) -> float:
     """On this machine, from timing a few steps and frames of the real thing."""
     from endorank.ranker.weights import pretrained  # these three import torch
-    from endorank.scoring.scorer import Scorer
+    from endorank.scoring.loaded import LoadedModel
     from endorank.training.loop import Training
 
     recipe, frames = trial.plan.recipe, FrameStore(open_objects(settings))
@@ -124,5 +135,20 @@ def seconds_for(work: Work, trial: Trial, settings: Settings) -> float:
     began = time.monotonic()
     list(islice(steps, 2))
     trained = time.monotonic()
-    scored = len(Scorer(ranker)(frames.pixels(pair.left) for pair in pairs[:8]))
+    scored = len(LoadedModel(ranker)(frames.pixels(pair.left) for pair in pairs[:8]))
     return work.steps * (trained - began) / 2 + work.frames_scored * (time.monotonic() - trained) / scored
+
+
+def work_settings(out: str) -> Settings:
+    """Settings whose object store is where a simulation or a sweep keeps its work."""
+    if not out:
+        raise InvalidInput("name a folder for the results with --out")
+    if not out.startswith("s3://"):
+        return Settings(s3_url=None, objects_folder=Path(out, "work"))
+    bucket = out.removeprefix("s3://").rstrip("/")
+    configured = Settings()
+    if not configured.s3_url or "/" in bucket or bucket == configured.s3_bucket:
+        raise InvalidInput(
+            "--out s3://BUCKET needs ENDORANK_S3_URL, and a whole bucket that is not the service's"
+        )
+    return Settings(s3_bucket=bucket)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from endorank.campaign.values import Plan
+from endorank.campaign.plan import Plan
 from endorank.datasets.dataset import Dataset
 from endorank.experiments.simulation import RoundResult, simulate
 from endorank.platform import Platform

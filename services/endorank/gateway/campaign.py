@@ -2,10 +2,10 @@
 
 from grpc import ServicerContext as Context
 
-from endorank.campaign.standing import standing
-from endorank.campaign.values import Plan
+from endorank.campaign.plan import Plan
+from endorank.campaign.status import campaign_status
 from endorank.gateway.guard import caller
-from endorank.labelling.values import PoolImage
+from endorank.labelling.messages import PoolImage
 from endorank.platform import Platform
 from endorank.v1 import campaign_pb2 as pb
 from endorank.v1.campaign_pb2_grpc import CampaignServiceServicer
@@ -32,17 +32,17 @@ class CampaignService(CampaignServiceServicer):
 
     def StartCampaign(self, request: pb.StartCampaignRequest, context: Context) -> pb.StartCampaignResponse:
         self._campaign.start(decode(Plan, request.plan), caller())
-        return encode(pb.StartCampaignResponse, standing=standing(self._campaign))
+        return encode(pb.StartCampaignResponse, standing=campaign_status(self._campaign))
 
     def GetCampaign(self, request: pb.GetCampaignRequest, context: Context) -> pb.GetCampaignResponse:
-        return encode(pb.GetCampaignResponse, standing=standing(self._campaign))
+        return encode(pb.GetCampaignResponse, standing=campaign_status(self._campaign))
 
     def NextRound(self, request: pb.NextRoundRequest, context: Context) -> pb.NextRoundResponse:
         self._campaign.next_round(caller(), force=request.force)
-        return encode(pb.NextRoundResponse, standing=standing(self._campaign))
+        return encode(pb.NextRoundResponse, standing=campaign_status(self._campaign))
 
     def CancelTraining(
         self, request: pb.CancelTrainingRequest, context: Context
     ) -> pb.CancelTrainingResponse:
         self._campaign.cancel(caller())
-        return encode(pb.CancelTrainingResponse, standing=standing(self._campaign))
+        return encode(pb.CancelTrainingResponse, standing=campaign_status(self._campaign))

@@ -7,8 +7,8 @@ from grpc import ServicerContext as Context
 from endorank.batches import batched
 from endorank.campaign.campaign import current_plan
 from endorank.gateway.guard import caller
+from endorank.labelling.messages import Answer, AnswerRecord, Kind, Question
 from endorank.labelling.transfer import export_answers, import_answers, under_pooled_keys
-from endorank.labelling.values import Answer, AnswerRecord, Kind, Question
 from endorank.platform import Platform
 from endorank.v1 import labelling_pb2 as pb
 from endorank.v1.labelling_pb2_grpc import LabellingServiceServicer

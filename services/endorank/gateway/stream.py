@@ -17,7 +17,7 @@ from endorank.gateway.guard import RECHECK_SECONDS, Caller
 from endorank.gateway.pipe import Closed, Pipe
 from endorank.scoring.scores import FRAMES_PER_CALL
 from endorank.studies.intake import Intake
-from endorank.studies.study import FrameResult, Start
+from endorank.studies.messages import FrameResult, Start
 from endorank.v1.studies_pb2 import StreamStudyRequest, StreamStudyResponse
 from endorank.wire import decode, encode
 

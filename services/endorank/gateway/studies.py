@@ -28,7 +28,7 @@ class StudyService(StudyServiceServicer):
         return encode(pb.GetStudyResponse, study=self._studies.get(request.study_id, caller()))
 
     def ListStudies(self, request: pb.ListStudiesRequest, context: Context) -> pb.ListStudiesResponse:
-        page = self._studies.records.page(request.search, request.page_size, request.page_token, caller())
+        page = self._studies.stored.page(request.search, request.page_size, request.page_token, caller())
         return encode(pb.ListStudiesResponse, page)
 
     def GetFrame(self, request: pb.GetFrameRequest, context: Context) -> pb.GetFrameResponse:

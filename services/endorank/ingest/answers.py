@@ -6,8 +6,8 @@ from endorank.client import Client
 from endorank.frames.cleaning import former_key, was_read_differently
 from endorank.frames.stills import clean_file, read_image
 from endorank.ingest.masking import masks_by_device
-from endorank.labelling.sheets import read_answers
-from endorank.labelling.values import AnswersImported, Kind
+from endorank.labelling.answer_tables import read_answers
+from endorank.labelling.messages import AnswersImported, Kind
 
 
 def import_answers_file(

@@ -15,10 +15,12 @@ def masks_by_device(
 ) -> Callable[[Device | None], tuple[Mask, ...]]:
     """The service's masks and this machine's for every file, and the bridge's too for a DICOM device."""
 
+    bridge_settings = cache(lambda: PacsSettings.load(bridge_config))  # only if there is DICOM
+
     @cache
     def masks(device: Device | None) -> tuple[Mask, ...]:
         if device is None:
             return (*of_service, *Settings().masks)
-        return PacsSettings.load(bridge_config).masks_for(device, of_service)
+        return bridge_settings().masks_for(device, of_service)
 
     return masks

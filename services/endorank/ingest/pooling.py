@@ -13,7 +13,7 @@ from endorank.datasets.entry import Entry
 from endorank.errors import InvalidInput
 from endorank.frames.stills import read_image
 from endorank.ingest.masking import masks_by_device
-from endorank.labelling.values import Outcome, PoolImage
+from endorank.labelling.messages import Outcome, PoolImage
 from endorank.media.header import Header
 from endorank.media.reader import NOT_ENDOSCOPY, Origin, Reader
 from endorank.media.sources import Source, identify, join_parts

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from endorank.datasets.entry import Split
 from endorank.frames.likeness import fingerprint_rows, near_duplicates
-from endorank.labelling.values import Imported, Outcome
+from endorank.labelling.messages import Imported, Outcome
 from endorank.store.schema import patients, pool
 
 SHARES = {Split.TRAINING: 0.7, Split.VALIDATION: 0.15, Split.TEST: 0.15}

@@ -8,8 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from endorank.datasets.entry import Split
-from endorank.labelling.effects import HAS_WITHDRAWN_FRAME, IS_IN_FORCE
-from endorank.labelling.values import LABELS, Kind, Verdict
+from endorank.labelling.in_force import HAS_WITHDRAWN_FRAME, IS_IN_FORCE
+from endorank.labelling.messages import LABELS, Kind, Verdict
 from endorank.ranker.grades import Grade
 from endorank.store.database import Database
 from endorank.store.schema import answers, questions

@@ -17,7 +17,7 @@ from endorank.errors import InvalidInput
 from endorank.frames.cleaning import Frame, clean
 from endorank.frames.likeness import fingerprint, fingerprint_rows
 from endorank.labelling.admission import Admission, Candidate
-from endorank.labelling.values import MAX_PER_PATIENT, Imported, Outcome, PoolImage, PoolSize
+from endorank.labelling.messages import MAX_PER_PATIENT, Imported, Outcome, PoolImage, PoolSize
 from endorank.settings import Settings
 from endorank.store import disposal
 from endorank.store.database import Database, Lock

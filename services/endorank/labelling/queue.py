@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from endorank.access.audit import record
 from endorank.datasets.entry import Split
 from endorank.errors import Conflict, NotFound
-from endorank.labelling.effects import IS_IN_FORCE, refresh
-from endorank.labelling.values import LABELS, Answer, Kind, Lease, Question, Rules
+from endorank.labelling.in_force import IS_IN_FORCE, refresh
+from endorank.labelling.messages import LABELS, Answer, Kind, Lease, Question, Rules
 from endorank.store.database import Database, Lock
 from endorank.store.frames import FrameStore
 from endorank.store.schema import answers, now, questions

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from endorank.labelling.effects import refresh
+from endorank.labelling.in_force import refresh
 from endorank.store.schema import answers, patients, pool, questions
 
 

@@ -2,7 +2,7 @@
 
 from endorank.datasets.entry import Split
 from endorank.labelling.answers import Rows, opinions, unordered
-from endorank.labelling.values import LABELS, Agreement, Cost, Share, Verdict
+from endorank.labelling.messages import LABELS, Agreement, Cost, Share, Verdict
 
 
 def cost_of(rows: Rows) -> Cost:

@@ -10,8 +10,8 @@ from endorank.access.audit import record
 from endorank.batches import batched
 from endorank.errors import InvalidInput, NotReady
 from endorank.labelling.answers import IN_FORCE, Rows
-from endorank.labelling.effects import refresh
-from endorank.labelling.values import Answer, AnswerRecord, AnswersImported, Kind
+from endorank.labelling.in_force import refresh
+from endorank.labelling.messages import Answer, AnswerRecord, AnswersImported, Kind
 from endorank.store.database import Database, Lock
 from endorank.store.schema import answers, now, patients, pool, questions
 

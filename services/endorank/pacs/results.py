@@ -3,7 +3,6 @@
 import io
 import warnings
 from collections.abc import Callable, Sequence
-from importlib.metadata import version
 from typing import Any
 
 import highdicom as hd
@@ -12,13 +11,14 @@ from PIL import Image, ImageDraw, ImageFont
 from pydicom import Dataset, uid
 from pydicom.sr.coding import Code
 
+from endorank import __version__
 from endorank.frames.decoding import Pixels
 from endorank.media.header import MANUFACTURER
 from endorank.pacs.addressing import stand_in
 from endorank.pacs.records import Revision
 from endorank.studies.export import NOTICE
+from endorank.studies.messages import Curve, FrameResult
 from endorank.studies.picture import curve_png
-from endorank.studies.study import Curve, FrameResult
 
 SCHEME = "99ENDORANK"  # private, for lack of standard codes for these numbers
 _SERIES_NUMBER = 9000  # after the series of any endoscope
@@ -187,7 +187,7 @@ def _made_by(revision: Revision) -> dict[str, Any]:
     return {
         "instance_number": 1,
         "manufacturer": MANUFACTURER,
-        "software_versions": (version("endorank"), f"model {revision.model_id}"),
+        "software_versions": (__version__, f"model {revision.model_id}"),
         "series_description": f"RESEARCH USE ONLY: colitis severity, revision {revision.number}",
         "specific_character_set": "ISO_IR 192",
     }

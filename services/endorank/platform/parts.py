@@ -3,15 +3,15 @@
 from endorank.access.users import Users
 from endorank.campaign.campaign import Campaign, current_plan
 from endorank.campaign.choosing import Chooser
-from endorank.campaign.registry import Registry
-from endorank.campaign.values import Plan
+from endorank.campaign.plan import Plan
 from endorank.erasure import Eraser
 from endorank.labelling.answers import Answers
+from endorank.labelling.messages import Imported
 from endorank.labelling.pool import Pool
 from endorank.labelling.queue import Queue
-from endorank.labelling.values import Imported
 from endorank.ranker.model import ModelStore
-from endorank.scoring.scores import Scoring
+from endorank.registry.registry import Registry
+from endorank.scoring.scores import ScoringBackend
 from endorank.scoring.stored import StoredScores
 from endorank.selection.strategies import Selector, select
 from endorank.settings import Settings
@@ -19,14 +19,16 @@ from endorank.store.database import Database
 from endorank.store.digests import Digests
 from endorank.store.frames import FrameStore
 from endorank.store.objects import open_objects
-from endorank.studies.studies import Studies
+from endorank.studies.operations import Studies
 from endorank.training.jobs import Jobs, Trainer
 
 
 class Platform:
     """Scoring, selection and training are given: Ray Serve deployments, or code in this process."""
 
-    def __init__(self, settings: Settings, scoring: Scoring, selector: Selector, trainer: Trainer) -> None:
+    def __init__(
+        self, settings: Settings, scoring: ScoringBackend, selector: Selector, trainer: Trainer
+    ) -> None:
         self.settings = settings
         self.scoring = scoring
         self.database = Database(settings)
@@ -73,7 +75,7 @@ class Platform:
 
     def pool_study(self, study_id: str, cap: int, by: str) -> list[Imported]:
         """Add a stored study's assessable frames to the pool."""
-        study, rows = self.studies.records.read(study_id)
+        study, rows = self.studies.stored.read(study_id)
         keys = [row.key for row in rows if row.key and row.assessable]
         plain = self.models.card(study.model_id).preprocessing.plain_images
         patient = self.digests.patient(study.patient_id) if study.patient_id else self.digests.study(study_id)

@@ -38,7 +38,7 @@ class Scores:
         return Scores(np.concatenate([p.passes for p in parts]), np.concatenate([p.features for p in parts]))
 
 
-class Scoring(Protocol):
+class ScoringBackend(Protocol):
     """Scores frames with a stored model, in this process or another. Live frames go first."""
 
     def __call__(self, model_id: str, frames: list[Pixels], *, live: bool) -> Scores: ...

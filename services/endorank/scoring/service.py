@@ -11,7 +11,7 @@ from endorank.ranker.hardware import best_device
 from endorank.ranker.model import ModelStore
 from endorank.ranker.weights import unpack
 from endorank.scoring.batcher import Batcher
-from endorank.scoring.scorer import Scorer
+from endorank.scoring.loaded import LoadedModel
 from endorank.scoring.scores import Scores
 
 LOADED_MODELS = 4
@@ -21,7 +21,7 @@ class ScoringService:
     def __init__(self, models: ModelStore) -> None:
         self.batcher = Batcher(max_batch=256 if best_device().type == "cuda" else 8)
         self._models = models
-        self._scorers: dict[str, Scorer] = {}
+        self._scorers: dict[str, LoadedModel] = {}
         self._loading = threading.Lock()
 
     def __call__(self, model_id: str, frames: list[Pixels], *, live: bool) -> Scores:
@@ -41,13 +41,13 @@ class ScoringService:
     def is_loaded(self, model_id: str) -> bool:
         return model_id in self._scorers
 
-    def _load(self, model_id: str) -> Scorer:
+    def _load(self, model_id: str) -> LoadedModel:
         with self._loading:
             if model_id not in self._scorers:
                 # In a thread that ends. A lasting one would keep its OpenMP team, and with more
                 # threads than cores OpenMP sleeps between operations, which slows a frame by half.
                 with ThreadPoolExecutor(1) as loader:
-                    loaded = loader.submit(lambda: Scorer(unpack(self._models.get(model_id))))
+                    loaded = loader.submit(lambda: LoadedModel(unpack(self._models.get(model_id))))
                 self._scorers[model_id] = loaded.result()
                 if len(self._scorers) > LOADED_MODELS:
                     del self._scorers[min(self._scorers, key=lambda one: self._scorers[one].last_used)]

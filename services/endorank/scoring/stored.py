@@ -11,7 +11,7 @@ from endorank.callers import stop_if_abandoned
 from endorank.errors import Full, NotFound
 from endorank.frames.cleaning import squared
 from endorank.ranker.model import ModelStore
-from endorank.scoring.scores import FRAMES_PER_CALL, Scores, Scoring
+from endorank.scoring.scores import FRAMES_PER_CALL, Scores, ScoringBackend
 from endorank.store.frames import FrameStore
 from endorank.store.objects import LAYOUT, Objects, sealed, unsealed
 
@@ -20,7 +20,7 @@ FRAMES_PER_OBJECT = 256
 
 
 class StoredScores:
-    def __init__(self, scoring: Scoring, objects: Objects) -> None:
+    def __init__(self, scoring: ScoringBackend, objects: Objects) -> None:
         self._scoring = scoring
         self._objects = objects
         self._frames = FrameStore(objects)

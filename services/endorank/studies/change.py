@@ -2,8 +2,8 @@
 
 import math
 
+from endorank.studies.messages import Change, Direction, Study, StudyInfo
 from endorank.studies.smoothing import Point, smooth
-from endorank.studies.study import Change, Direction, Study, StudyInfo
 
 
 def change_between(before: Study, after: Study) -> Change:

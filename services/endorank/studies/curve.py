@@ -6,8 +6,8 @@ from dataclasses import replace
 from endorank.batches import batched
 from endorank.frames.capture import Segment
 from endorank.ranker.calibration import Calibration
+from endorank.studies.messages import Curve, FrameResult, Summary
 from endorank.studies.smoothing import WINDOW_SECONDS, Point, smooth
-from endorank.studies.study import Curve, FrameResult, Summary
 
 SUMMARY_VERSION = 2  # raise it when the same rows would give another worst score; stored ones are then redone
 WORST_FRAMES = 5

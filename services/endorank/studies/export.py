@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 
 from endorank.studies.clock import elapsed
-from endorank.studies.study import Change, Curve, Direction, FrameResult, Summary
+from endorank.studies.messages import Change, Curve, Direction, FrameResult, Summary
 from endorank.tables import table_text
 
 NOTICE = "For research only. Not a diagnosis."

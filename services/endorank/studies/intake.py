@@ -13,13 +13,13 @@ from endorank.frames.capture import Capture
 from endorank.frames.cleaning import Frame, clean, former_key
 from endorank.store.room import check_room
 from endorank.studies.curve import with_grades
-from endorank.studies.rows import PendingRow, cleaned, scored
-from endorank.studies.study import FrameResult, Started, Study
+from endorank.studies.messages import FrameResult, Started, Study
+from endorank.studies.pending import PendingRow, cleaned, scored
 from endorank.studies.writing import StudyWriter, new_rows
 from endorank.telemetry import measure
 
 if TYPE_CHECKING:
-    from endorank.studies.studies import Studies
+    from endorank.studies.operations import Studies
 
 
 class Intake:

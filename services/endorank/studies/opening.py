@@ -11,8 +11,8 @@ from endorank.frames.masks import Mask
 from endorank.store.database import Database, Lock
 from endorank.store.digests import Digests
 from endorank.store.schema import erased_streams, now, studies, study_frames
-from endorank.studies.records import StudyRow, look_up_study
-from endorank.studies.study import Start, Started
+from endorank.studies.messages import Start, Started
+from endorank.studies.stored import StudyRow, look_up_study
 from endorank.values import canonical_id
 
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from endorank.frames.decoding import Pixels
 from endorank.studies.curve import WORST_FRAMES
 from endorank.studies.export import NOTICE, headline, places
-from endorank.studies.study import Curve, FrameResult
+from endorank.studies.messages import Curve, FrameResult
 
 _RED, _BLUE, _GREY = "#b3261e", "#1f5fa8", "#5f6368"
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from endorank.studies.clock import elapsed
-from endorank.studies.study import FrameResult
+from endorank.studies.messages import FrameResult
 
 WINDOW_SECONDS = 2.0
 NEARBY_SECONDS = 10.0

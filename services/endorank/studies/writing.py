@@ -12,8 +12,8 @@ from endorank.store.database import Database, Lock
 from endorank.store.frames import FrameStore
 from endorank.store.schema import arriving_frames, studies, study_frames
 from endorank.studies.clock import check_times
-from endorank.studies.records import numbered_study, read_rows
-from endorank.studies.study import FrameResult
+from endorank.studies.messages import FrameResult
+from endorank.studies.stored import numbered_study, read_rows
 
 _STORED_FIELDS = [column.name for column in study_frames.c if column.name != "study"]
 

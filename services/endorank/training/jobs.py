@@ -9,6 +9,7 @@ from pydantic import model_validator
 from endorank.errors import Damaged, InvalidInput, NotFound
 from endorank.store.objects import LAYOUT, Objects, get_by_hash, sealed, unsealed
 from endorank.training.pairs import LabelledPair
+from endorank.training.progress import Progress
 from endorank.training.recipe import Recipe
 from endorank.values import Value
 
@@ -34,12 +35,6 @@ class Job(Value):
     @property
     def keys(self) -> set[str]:
         return {key for pair in self.pairs for key in pair[:2]}
-
-
-class Progress(Value):
-    step: int = 0
-    steps: int = 0
-    loss: float | None = None
 
 
 class Trainer(Protocol):

@@ -17,7 +17,7 @@ from endorank.frames.decoding import Pixels
 from endorank.ranker.hardware import best_device, keep_freed_memory, mixed_precision
 from endorank.ranker.ranker import Ranker
 from endorank.ranker.weights import tensor_bytes
-from endorank.scoring.scorer import Scorer
+from endorank.scoring.loaded import LoadedModel
 from endorank.training.augmentation import random_view
 from endorank.training.pairs import LabelledPair, chained
 from endorank.training.recipe import Recipe
@@ -121,7 +121,7 @@ class Training:
         """Centre each of the T passes on its mean over a sample of training frames, and return the ranker."""
         keys = sorted(_frames_in(self._pairs))  # hashes, so in random order
         sample_size = CENTRING_BATCHES * self._ranker.backbone.frames_per_batch
-        scores = Scorer(self._ranker)(map(self._pixels, keys[:sample_size]))
+        scores = LoadedModel(self._ranker)(map(self._pixels, keys[:sample_size]))
         means = scores.passes.mean(axis=0)
         self._ranker.centres += torch.from_numpy(means).to(self._device)
         return self._ranker

@@ -14,8 +14,9 @@ from endorank.ranker.weights import pack, pretrained, unpack
 from endorank.settings import Settings
 from endorank.store.frames import FrameStore
 from endorank.store.objects import open_objects
-from endorank.training.jobs import Job, Jobs, Progress
+from endorank.training.jobs import Job, Jobs
 from endorank.training.loop import Training
+from endorank.training.progress import Progress
 
 REPORT_SECONDS = 1.0
 _RECENT_STEPS = 20  # over which the reported loss is averaged

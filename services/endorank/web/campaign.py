@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
-from endorank.campaign.standing import standing
+from endorank.campaign.status import campaign_status
 from endorank.platform import Platform
 from endorank.web.rendering import current_user, page
 
@@ -16,7 +16,7 @@ def routes(platform: Platform) -> APIRouter:
 
     @router.get("/campaign")
     def campaign_page() -> Response:
-        return page("campaign", standing=standing(campaign), models=registry.all())
+        return page("campaign", standing=campaign_status(campaign), models=registry.all())
 
     @router.post("/api/campaign/next-round")
     def next_round(force: Force = False) -> None:

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from endorank.campaign.campaign import current_plan
 from endorank.errors import Conflict, InvalidInput, NotFound
+from endorank.labelling.messages import Answer, Kind, Lease, Rules
 from endorank.labelling.queue import MAX_LEASED
-from endorank.labelling.values import Answer, Kind, Lease, Rules
 from endorank.platform import Platform
 from endorank.values import explain
 from endorank.web.guard import STATUSES

@@ -4,7 +4,7 @@ from collections import Counter
 
 from endorank.frames.quality import Flaw
 from endorank.studies.export import places
-from endorank.studies.study import FrameResult, Study
+from endorank.studies.messages import FrameResult, Study
 from endorank.web.rendering import fragment
 
 _REASONS = {

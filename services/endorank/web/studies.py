@@ -23,24 +23,24 @@ PAGE_SIZE = 25
 def routes(platform: Platform) -> APIRouter:
     router = APIRouter()
     studies = platform.studies
-    records = studies.records
+    stored = studies.stored
     curve_views = Views()
     frame_views = Views()
 
     @router.get("/studies")
     def studies_page(search: str = "", start: str = "") -> Response:
-        listing = records.page(search, PAGE_SIZE, start, current_user().name)
+        listing = stored.page(search, PAGE_SIZE, start, current_user().name)
         return page("studies", listing=listing, search=search, start=start)
 
     @router.get("/studies/{study_id:path}")
     def study_page(study_id: str, id: str = "") -> Response:
-        return page("study", info=records.info(study_id or id))
+        return page("study", info=stored.info(study_id or id))
 
     @router.get("/change")
     def change_page(before: str, after: str) -> Response:
         if before == after:
             raise InvalidInput("choose two different studies")
-        earlier, later = records.info(before), records.info(after)
+        earlier, later = stored.info(before), stored.info(after)
         if is_reversed(earlier, later):
             earlier, later = later, earlier
         return page("change", before=earlier, after=later, by_day=is_reversed(later, earlier))
@@ -48,7 +48,7 @@ def routes(platform: Platform) -> APIRouter:
     @router.get("/api/studies/curve")
     def curve(study: str, known_frames: int | None = None) -> Response:
         """Null if the study is still open and has not grown."""
-        info = records.info(study)
+        info = stored.info(study)
         if not info.complete and info.frames_received == known_frames:
             return _json(None)
         with curve_views.viewer(current_user().name, study) as viewer:
@@ -57,7 +57,7 @@ def routes(platform: Platform) -> APIRouter:
     @router.get("/api/studies/frame")
     def study_frame(study: str, index: int) -> Response:
         with frame_views.viewer(current_user().name, study) as viewer:
-            key = records.frame_key(study, index, viewer)
+            key = stored.frame_key(study, index, viewer)
         return Response(platform.frames.png(key), media_type="image/png")
 
     @router.get("/api/studies/csv")
@@ -71,7 +71,7 @@ def routes(platform: Platform) -> APIRouter:
         return await _while_connected(request, lambda: compared(before, after))
 
     def compared(before: str, after: str) -> Response:
-        model_ids = {records.info(study_id).model_id for study_id in (before, after)}
+        model_ids = {stored.info(study_id).model_id for study_id in (before, after)}
         # Studies that share a model keep it, so that the figures are those of their own pages.
         shared = model_ids.pop() if len(model_ids) == 1 else None
         found = studies.compare(before, after, shared, current_user().name)

@@ -13,7 +13,7 @@ from endorank.frames.decoding import MAX_BYTES
 from endorank.links import study_path
 from endorank.platform import Platform
 from endorank.scoring.scores import FRAMES_PER_CALL
-from endorank.studies.study import Start
+from endorank.studies.messages import Start
 from endorank.values import explain
 from endorank.web.guard import MAX_UPLOAD_BYTES
 from endorank.web.rendering import current_user, page
@@ -43,6 +43,6 @@ def routes(platform: Platform) -> APIRouter:
         for batch in batched(enumerate(ordered), FRAMES_PER_CALL):
             intake.add([Capture(index=at, image=image.file.read(MAX_BYTES + 1)) for at, image in batch])
         intake.finish(len(ordered))
-        return {"location": study_path(platform.studies.records.info(study_id).study_id)}
+        return {"location": study_path(platform.studies.stored.info(study_id).study_id)}
 
     return router

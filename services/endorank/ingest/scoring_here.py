@@ -1,0 +1,52 @@
+"""An examination's curve from its files and a model folder, with no service."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from endorank.frames.decoding import Pixels
+from endorank.ingest.masking import masks_by_device
+from endorank.ingest.scoring import Progress, Result
+from endorank.media.examinations import Examination
+from endorank.media.reader import Origin, Reader
+from endorank.ranker.model import Model
+from endorank.studies.curve import build_curve
+from endorank.studies.messages import FrameResult
+from endorank.studies.pending import PendingRow, score_here, with_frame
+
+
+class WithFolder:
+    """Scores in this process, and stores nothing."""
+
+    def __init__(self, folder: Path, fps: float, bridge_config: Path | None) -> None:
+        self._model = Model.read(folder)
+        from endorank.ranker.weights import unpack  # torch, once the folder is known to be sound
+        from endorank.scoring.loaded import LoadedModel
+
+        self._scorer = LoadedModel(unpack(self._model))
+        self._reader = Reader(
+            fps, masks_by_device((), bridge_config), self._model.card.preprocessing.plain_images
+        )
+
+    def score(self, examination: Examination, progress: Progress) -> Result:
+        rows = []
+        for row in score_here(self._pending(examination, progress), self._scorer):
+            rows.append(row)
+            progress.on_frame()
+        progress.check_something_was_read()
+        curve = build_curve(self._model.id, rows, self._model.card.calibration)
+        worst = cache(lambda: self._read_again([progress.origins[at] for at in curve.summary.worst_frames]))
+        return Result(curve, lambda row: worst()[row.key])
+
+    def _pending(self, examination: Examination, progress: Progress) -> Iterator[PendingRow]:
+        for index, seconds, reading in progress.follow(examination, self._reader):
+            row = FrameResult(index=index, time_seconds=seconds, error=reading.error)
+            yield with_frame(row, reading.frame, self._scorer.side) if reading.frame else PendingRow(row)
+
+    def _read_again(self, origins: list[Origin]) -> dict[str | None, Pixels]:
+        """The pixels of a few frames, by key. Keeping them all would take as much memory as the video is long."""
+        wanted = {(origin.source.path, origin.position) for origin in origins}
+        sources = {origin.source.path: origin.source for origin in origins}
+        readings = self._reader.read(sources.values(), lambda one: (one.source.path, one.position) in wanted)
+        return {one.frame.key: one.frame.pixels for one in islice(readings, len(wanted)) if one.frame}

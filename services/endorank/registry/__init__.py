@@ -1,0 +1,1 @@
+"""The models that can be served: how each did, what it learnt from, and which one is served."""

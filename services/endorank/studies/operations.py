@@ -1,0 +1,114 @@
+"""What can be done with studies: take one in, read it, score it again, compare two."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from endorank.errors import Damaged, InvalidInput, NotFound, NotReady
+from endorank.limits import Limit
+from endorank.ranker.model import ModelStore
+from endorank.scoring.scores import ScoringBackend
+from endorank.scoring.stored import StoredScores
+from endorank.settings import Settings
+from endorank.store.database import Database
+from endorank.store.digests import Digests
+from endorank.store.frames import FrameStore
+from endorank.store.room import check_room
+from endorank.studies.change import change_between
+from endorank.studies.curve import build_curve
+from endorank.studies.intake import Intake
+from endorank.studies.messages import Change, FrameResult, Start, Study
+from endorank.studies.opening import Opener
+from endorank.studies.pending import with_scores
+from endorank.studies.stored import StoredStudies, StudyRow, info_of
+
+log = logging.getLogger(__name__)
+
+MAX_RESCORINGS = 8  # at once
+
+
+@dataclass(frozen=True)
+class Studies:
+    """A `viewer` is a user to name in the audit log."""
+
+    settings: Settings
+    database: Database
+    digests: Digests
+    frames: FrameStore
+    models: ModelStore
+    scoring: ScoringBackend
+    stored_scores: StoredScores
+    served_model: Callable[[], str]
+    _rescorings: Limit = field(
+        default_factory=lambda: Limit(MAX_RESCORINGS, "studies are being scored again")
+    )
+
+    @property
+    def stored(self) -> StoredStudies:
+        return StoredStudies(self.database)
+
+    def open(self, start: Start, by: str, *, whole_start: bool = False) -> Intake:
+        """Begin a study, or go on with one."""
+        check_room(self.settings)
+        opener = Opener(self.database, self.digests, self.served_model, self.settings.masks)
+        return Intake(self, opener.open(start, by, whole_start=whole_start))
+
+    def get(self, study_id: str, viewer: str | None, action: str = "viewed study") -> Study:
+        stored, rows = self.stored.read(study_id)
+        self.stored.audit(viewer, action, stored.id)
+        return self._study(stored, rows)
+
+    def png(self, study_id: str, index: int, viewer: str) -> bytes:
+        return self.frames.png(self.stored.frame_key(study_id, index, viewer))
+
+    def rescore(self, study_id: str, model_id: str | None, viewer: str) -> Study:
+        """The study as a model scores its stored frames now. The stored study stays as it is."""
+        with self._rescorings.place():
+            stored, rows = self.stored.read(study_id)
+            self.stored.audit(viewer, "viewed study", stored.id)
+            model_id = model_id or stored.model_id
+            card = self.models.card(model_id)
+            if (
+                card.preprocessing.plain_images
+                != self.models.card(stored.model_id).preprocessing.plain_images
+            ):
+                raise InvalidInput(
+                    "one model is for plain images and the other for endoscopy, so they need different frames"
+                )
+            rows = with_scores(rows, self.stored_scores.fresh(model_id, [row.key for row in rows if row.key]))
+            return Study(info=info_of(stored), curve=build_curve(model_id, rows, card.calibration))
+
+    def compare(self, before_id: str, after_id: str, model_id: str | None, viewer: str) -> Change:
+        """How a patient changed. Scores of two models are not comparable, so a study may be scored again."""
+        model_id = model_id or self.served_model()
+        pair = [self.stored.info(study_id) for study_id in (before_id, after_id)]
+        if not all(info.complete for info in pair):
+            raise NotReady("only complete studies can be compared")
+        if len({info.patient_id for info in pair} - {None}) > 1:
+            raise InvalidInput("the studies belong to different patients")
+        scored_alike = []
+        for info in pair:
+            if info.model_id == model_id:
+                scored_alike.append(self.get(info.study_id, viewer))
+            else:
+                scored_alike.append(self.rescore(info.study_id, model_id, viewer))
+        return change_between(*scored_alike)
+
+    def summarise(self, number: int) -> Study:
+        """Build a complete study's curve, and store what listings show of it."""
+        study = self._study(*self.stored.read(number))
+        self.stored.save_summary(number, study.curve.summary)
+        return study
+
+    def summarise_outdated(self) -> None:
+        """Redo the summaries that an earlier release stored, or that a crash cut off."""
+        for number in self.stored.without_summary():
+            try:
+                self.summarise(number)
+            except (NotFound, Damaged) as error:
+                log.warning("a study has no summary: %s", error)
+
+    def _study(self, stored: StudyRow, rows: list[FrameResult]) -> Study:
+        curve = build_curve(stored.model_id, rows, self.models.card(stored.model_id).calibration)
+        worst_score = curve.summary.worst_score if stored.complete else None
+        return Study(info=info_of(stored).changed(worst_score=worst_score), curve=curve)

@@ -1,0 +1,75 @@
+"""Rows in the making: from a capture or a frame to its scored row, with or without a server."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from endorank.batches import batched
+from endorank.errors import Damaged, InvalidInput, NotFound
+from endorank.frames.capture import Capture
+from endorank.frames.cleaning import Frame, squared
+from endorank.frames.decoding import Pixels
+from endorank.frames.quality import Flaw
+from endorank.scoring.scores import Scores
+from endorank.studies.messages import FrameResult
+
+if TYPE_CHECKING:
+    from endorank.scoring.loaded import LoadedModel
+
+
+class PendingRow(NamedTuple):
+    """A row that waits for its score and its place in the store. One with no usable picture has only the row."""
+
+    row: FrameResult
+    frame: Frame | None = None
+    square: Pixels | None = None  # at the model's size
+
+
+def cleaned(capture: Capture, clean: Callable[[Capture], Frame], side: int) -> PendingRow:
+    """Clean a capture for a model that takes squares of this side. A bad picture fails alone."""
+    row = FrameResult(index=capture.index, time_seconds=capture.time_seconds, segment=capture.segment)
+    if capture.withheld:
+        return PendingRow(replace(row, flaw=Flaw.NOT_ENDOSCOPY))
+    try:
+        return with_frame(row, clean(capture), side)
+    except (InvalidInput, NotFound, Damaged) as error:
+        return PendingRow(replace(row, error=str(error)))
+
+
+def with_frame(row: FrameResult, frame: Frame, side: int) -> PendingRow:
+    """`row` has only the frame's place in its study so far."""
+    if not frame.is_endoscopy:
+        return PendingRow(replace(row, flaw=frame.flaw))
+    row = replace(row, key=frame.key, flaw=frame.flaw, assessable=frame.flaw is None)
+    return PendingRow(row, frame, squared(frame.pixels, side))
+
+
+def scored(batch: Sequence[PendingRow], score: Callable[[list[Pixels]], Scores]) -> list[FrameResult]:
+    """The batch's rows. Those that come with a square for the model get its score."""
+    squares = [one.square for one in batch if one.square is not None]
+    values = _checked_values(score(squares)) if squares else iter(())
+    return [one.row if one.square is None else _with_score(one.row, *next(values)) for one in batch]
+
+
+def with_scores(rows: Iterable[FrameResult], batches: Iterable[Scores]) -> list[FrameResult]:
+    """The rows with their scores filled in. Together, the batches have one for each row that has a key."""
+    values = (value for scores in batches for value in _checked_values(scores))
+    return [_with_score(row, *next(values)) if row.key else row for row in rows]
+
+
+def _with_score(row: FrameResult, score: float, uncertainty: float) -> FrameResult:
+    return replace(row, score=score, uncertainty=uncertainty)
+
+
+def _checked_values(scores: Scores) -> Iterator[tuple[float, float]]:
+    if not np.isfinite(scores.passes).all():
+        raise ArithmeticError("the model gave a score that is not a number")
+    return zip(scores.score.tolist(), scores.uncertainty.tolist(), strict=True)
+
+
+def score_here(pending: Iterable[PendingRow], scorer: "LoadedModel") -> Iterator[FrameResult]:
+    """Score rows in this process, with no server and no store."""
+    for batch in batched(pending, scorer.frames_per_batch):
+        yield from scored(batch, scorer)

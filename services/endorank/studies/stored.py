@@ -1,0 +1,140 @@
+"""Reading stored studies and their rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import sqlalchemy as sa
+
+from endorank.access.audit import record
+from endorank.errors import InvalidInput, NotFound
+from endorank.frames.capture import Segment
+from endorank.frames.quality import Flaw
+from endorank.store.database import Database
+from endorank.store.schema import studies, study_frames
+from endorank.studies.curve import SUMMARY_VERSION
+from endorank.studies.messages import DAYS, FrameResult, StudyInfo, StudyPage, Summary
+from endorank.values import canonical_id
+
+USUAL_PAGE = 50
+MAX_PAGE = 1000
+
+StudyRow = sa.Row[Any]  # of the table `studies`. Its `id` is the study's number
+
+
+class StoredStudies:
+    """A `viewer` is a user to name in the audit log."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def read(self, study: str | int) -> tuple[StudyRow, list[FrameResult]]:
+        """A study, by its id or its number, and its rows in capture order."""
+        with self._database.read() as sql:
+            found = numbered_study(sql, study) if isinstance(study, int) else find_study(sql, study)
+            return found, read_rows(sql, found.id)
+
+    def info(self, study_id: str) -> StudyInfo:
+        """What a listing shows of the study."""
+        with self._database.read() as sql:
+            return info_of(find_study(sql, study_id))
+
+    def frame_key(self, study_id: str, index: int, viewer: str | None) -> str:
+        with self._database.read() as sql:
+            number = find_study(sql, study_id).id
+            key = sql.scalar(sa.select(study_frames.c.key).filter_by(study=number, index=index))
+        if key is None:
+            raise NotFound(f"the study has no stored frame at index {index}")
+        self.audit(viewer, "viewed frame", number, f"#{index}")
+        return key
+
+    def page(self, search: str = "", size: int = 0, token: str = "", viewer: str | None = None) -> StudyPage:
+        """Studies whose own id or patient's id holds the search text, newest first."""
+        size = min(size or USUAL_PAGE, MAX_PAGE)
+        query = studies.select().order_by(studies.c.id.desc()).limit(size + 1)
+        if search := canonical_id(search):
+            in_study_id = studies.c.study_id.icontains(search, autoescape=True)
+            in_patient_id = studies.c.patient_id.icontains(search, autoescape=True)
+            query = query.where(in_study_id | in_patient_id)
+        if token:
+            if not (token.isdecimal() and len(token) < 10):
+                raise InvalidInput("the page token is not one that a listing gave")
+            query = query.where(studies.c.id <= int(token))
+        with self._database.read() as sql:
+            found = sql.execute(query).all()
+        shown, later = found[:size], found[size:]
+        self.audit(viewer, "listed studies", None, len(shown))  # not the search text, which names someone
+        return StudyPage(studies=list(map(info_of, shown)), next_page_token=str(later[0].id) if later else "")
+
+    def audit(self, viewer: str | None, action: str, number: int | None, detail: object = "") -> None:
+        if viewer:
+            with self._database.write() as sql:
+                record(sql, viewer, action, detail, study=number)
+
+    def without_summary(self) -> list[int]:
+        """The numbers of the complete studies whose stored worst score is absent, or by older rules."""
+        outdated = studies.c.summary_version.is_distinct_from(SUMMARY_VERSION)
+        with self._database.read() as sql:
+            return list(sql.scalars(sa.select(studies.c.id).where(studies.c.complete, outdated)))
+
+    def save_summary(self, number: int, summary: Summary) -> None:
+        """Keep what listings show, so that they need not build each curve."""
+        update = studies.update().filter_by(id=number)
+        with self._database.write() as sql:
+            sql.execute(update.values(worst_score=summary.worst_score, summary_version=SUMMARY_VERSION))
+
+
+def look_up_study(sql: sa.Connection, study_id: str, *, lock: bool = False) -> StudyRow | None:
+    """The study with this id, trimmed. One that release 0.1.0 stored untrimmed goes first."""
+    spellings = studies.c.study_id.in_([study_id, canonical_id(study_id)])
+    exact_first = (studies.c.study_id == study_id).desc()
+    query = studies.select().where(spellings).order_by(exact_first)
+    return sql.execute(query.with_for_update() if lock else query).first()
+
+
+def find_study(sql: sa.Connection, study_id: str) -> StudyRow:
+    if study := look_up_study(sql, study_id):
+        return study
+    raise NotFound("there is no study with this id")
+
+
+def numbered_study(sql: sa.Connection, number: int, *, lock: bool = False) -> StudyRow:
+    """A study that existed a moment ago. With `lock`, nobody changes or deletes it during this transaction."""
+    query = studies.select().filter_by(id=number)
+    if study := sql.execute(query.with_for_update() if lock else query).first():
+        return study
+    raise NotFound("the study was deleted")
+
+
+def info_of(study: StudyRow) -> StudyInfo:
+    has_sound_day = study.day is not None and study.day in DAYS  # release 0.1.0 stored any number
+    return StudyInfo(
+        study_id=study.study_id,
+        patient_id=study.patient_id,
+        day=study.day if has_sound_day else None,
+        model_id=study.model_id,
+        created_at=study.created_at,
+        complete=study.complete,
+        frames_received=study.frames_received,
+        worst_score=study.worst_score if study.summary_version == SUMMARY_VERSION else None,
+    )
+
+
+def read_rows(sql: sa.Connection, number: int, indices: Iterable[int] | None = None) -> list[FrameResult]:
+    """A study's rows in capture order: all, or those at the given indices."""
+    query = study_frames.select().filter_by(study=number).order_by(study_frames.c.index)
+    if indices is not None:
+        query = query.where(study_frames.c.index.in_(indices))
+    return [
+        FrameResult(
+            index=index,
+            key=key,
+            time_seconds=time_seconds,
+            segment=segment and Segment(segment),
+            score=score,
+            uncertainty=uncertainty,
+            assessable=key is not None and flaw is None,
+            flaw=flaw and Flaw(flaw),
+            error=error,
+        )
+        for _, index, key, time_seconds, segment, score, uncertainty, flaw, error in sql.execute(query)
+    ]
