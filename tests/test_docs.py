@@ -1,10 +1,12 @@
 """The docs' examples run, and what they name exists."""
 
+import json
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -13,10 +15,16 @@ import yaml
 
 from endorank.campaign.plan import Plan
 from endorank.cli import app
+from endorank.client import Client
 from endorank.experiments.sweep import Grid
+from endorank.pacs.settings import PacsSettings
 from endorank.settings import Settings
+from endorank.studies.curve import build_curve
+from endorank.studies.export import curve_csv
+from support.dicom import instance, mucosa, saved
+from support.pacs import BridgeProcess, Orthanc
 from support.pictures import picture
-from support.servers import program
+from support.servers import eventually, program
 from support.service import environment
 
 ROOT = Path(__file__).parents[1]
@@ -90,3 +98,37 @@ def test_the_papers_map_names_real_code():
         assert re.search(
             rf"^ *(def |class )?{name}\b", (ROOT / "services" / "endorank" / file).read_text(), re.MULTILINE
         )
+
+
+def test_every_file_that_the_architecture_names_exists():
+    for file in re.findall(r"`(\w+/[\w/]+\.(?:py|js))`", PAGES["architecture.md"]):
+        assert (ROOT / "services" / "endorank" / file).exists() or (ROOT / file).exists(), file
+
+
+def test_every_method_of_the_client_and_every_column_of_a_curve_is_documented():
+    methods = {name for name in vars(Client) if not name.startswith("_")} - {"close"}
+    assert methods == set(re.findall(r"`(\w+)\(", PAGES["api.md"]))
+    columns = curve_csv(build_curve("model", [], None), {}).split()[0].split(",")
+    assert set(columns) <= set(re.findall(r"`(\w+)`", PAGES["curves.md"].partition("## curve.csv")[2]))
+
+
+def test_the_bridges_examples(service, tmp_path):
+    """The settings load, and Orthanc routes by the script."""
+    examples = {
+        language: [
+            textwrap.dedent(block)
+            for block in re.findall(rf"```{language}\n(.*?)```", PAGES["pacs.md"], re.S)
+        ]
+        for language in ("yaml", "json", "lua")
+    }
+    assert PacsSettings(**yaml.safe_load("".join(examples["yaml"]))).devices
+    bridge = BridgeProcess(tmp_path, service.settings.port, service.token("bridge", "system"))
+    routing = examples["json"][0].replace("bridge.example", "127.0.0.1").replace("11112", str(bridge.port))
+    modalities = json.loads(routing)["DicomModalities"]
+    try:
+        with Orthanc(bridge.port, examples["lua"][0], DicomModalities=modalities) as orthanc:
+            bridge.start(destination=orthanc.peer, quiet_seconds=0)
+            orthanc.store(saved(instance(mucosa(1)), tmp_path / "image"))
+            eventually(lambda: len(orthanc.results()) == 2)
+    finally:
+        bridge.kill()
