@@ -1,4 +1,4 @@
-"""AdminService."""
+"""The gRPC calls for the audit log and for deleting a patient."""
 
 from collections.abc import Iterator
 

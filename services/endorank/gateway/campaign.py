@@ -1,4 +1,4 @@
-"""CampaignService."""
+"""The gRPC calls that fill the pool and run the campaign."""
 
 from grpc import ServicerContext as Context
 
@@ -14,7 +14,8 @@ from endorank.wire import decode, encode
 
 class CampaignService(CampaignServiceServicer):
     def __init__(self, platform: Platform) -> None:
-        self._platform, self._campaign = platform, platform.campaign
+        self._platform = platform
+        self._campaign = platform.campaign
 
     def ImportFrames(self, request: pb.ImportFramesRequest, context: Context) -> pb.ImportFramesResponse:
         images = [decode(PoolImage, image) for image in request.images]

@@ -66,6 +66,8 @@ def caller() -> str:
 
 
 class Guard(grpc.ServerInterceptor):
+    """Wraps each method's handler in the checks, the log line and the metrics that every call gets."""
+
     def __init__(self, users: Users, refusals: Refusals, max_streams: int) -> None:
         self.threads_needed = max_streams + USERS_CALLS + ADMINS_CALLS + MAX_PENALISED + SPARE_THREADS
         self._users = users
@@ -97,13 +99,14 @@ class Guard(grpc.ServerInterceptor):
 
     @contextmanager
     def _guarded(self, method: str, context: grpc.ServicerContext) -> Iterator[None]:
+        """Admit a call, run the block as its body, and end the call with the status of any failure."""
         began = time.monotonic()
         name = method.rsplit("/")[-1]
         reference = uuid.uuid4().hex[:12]
         request_id.set(reference)
         caller_is_waiting.set(context.is_active)
         context.set_trailing_metadata((("request-id", reference),))
-        code = grpc.StatusCode.CANCELLED
+        code = grpc.StatusCode.CANCELLED  # unless the call comes to an end of its own
         try:
             user = self._authenticate(context)
             with self._counting_if_forbidden(user, name):
@@ -128,9 +131,9 @@ class Guard(grpc.ServerInterceptor):
             log.info(name, extra={"fields": {"code": code.name, "seconds": round(seconds, 3)}})
 
     def _authenticate(self, context: grpc.ServicerContext) -> User:
-        scheme, _, token = str(dict(context.invocation_metadata()).get("authorization", "")).partition(" ")
+        """Check the call's token, and make its user this thread's caller."""
         try:
-            current_caller.set(Caller(self._users, token.strip() if scheme.lower() == "bearer" else ""))
+            current_caller.set(Caller(self._users, _bearer_token(context)))
         except Unauthenticated:
             with self._refusals.wrong_secret() as penalty:
                 time.sleep(penalty)
@@ -146,15 +149,26 @@ class Guard(grpc.ServerInterceptor):
             raise
 
     def _place(self, user: User, method: str) -> AbstractContextManager[None]:
+        """A place under the limit for this kind of call."""
         if method == _STREAM_STUDY:
             return self._streams.place()
-        return (self._admins_calls if user.may(Permission.MANAGE) else self._users_calls).place()
+        if user.may(Permission.MANAGE):
+            return self._admins_calls.place()
+        return self._users_calls.place()
+
+
+def _bearer_token(context: grpc.ServicerContext) -> str:
+    """The token in a call's metadata; empty if it has none."""
+    authorization = dict(context.invocation_metadata()).get("authorization", "")
+    scheme, _, token = str(authorization).partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def _check_role(user: User, method: str) -> None:
-    needs = (permission for prefix, permission in _NEEDS.items() if method.startswith(prefix))
-    if permission := next(needs, Permission.MANAGE):
-        user.require(permission)
+    matches = (permission for prefix, permission in _NEEDS.items() if method.startswith(prefix))
+    needed = next(matches, Permission.MANAGE)
+    if needed is not None:
+        user.require(needed)
 
 
 def _while_valid(responses: Iterator[Any], caller: Caller) -> Iterator[Any]:

@@ -17,12 +17,16 @@ log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 3.0
 MAX_SILENCE_SECONDS = 15.0
+_PROBE_BYTES = 8192  # a full disk still takes an empty object
 
 
 class Health:
+    """Probes the service's parts every few seconds, and reports to gRPC's health service."""
+
     def __init__(self, platform: Platform, services: list[str]) -> None:
         self.servicer = HealthServicer()
-        self._platform, self._services = platform, ["", *services]
+        self._platform = platform
+        self._services = ["", *services]  # the empty name stands for the whole server
         self._stopped = threading.Event()
         self._served: str | None = None
         self._was_full = False
@@ -38,16 +42,17 @@ class Health:
             self._check()
 
     def _check(self) -> None:
-        hung = threading.Timer(MAX_SILENCE_SECONDS, self._report, [False])
+        """Probe once, and report. A probe that hangs counts as failed until it returns."""
+        hung = threading.Timer(MAX_SILENCE_SECONDS, lambda: self._report(healthy=False))
         hung.daemon = True
         hung.start()
         try:
             self._probe()
         except Exception as error:
             log.warning("unhealthy: %s", error if isinstance(error, EndorankError) else type(error).__name__)
-            self._report(False)
+            self._report(healthy=False)
         else:
-            self._report(True)
+            self._report(healthy=True)
         finally:
             hung.cancel()
 
@@ -63,13 +68,11 @@ class Health:
             self._served = served
 
     def _probe_storage(self) -> None:
-        """Being full is not being unhealthy: callers must get through, to read and to delete."""
+        """Write an object. A full store is not unhealthy: callers must get through, to read and to delete."""
         is_full = False
         try:
             check_room(self._platform.settings)
-            self._platform.objects.put(
-                f"{LAYOUT}/health", bytes(8192)
-            )  # a full disk still takes an empty one
+            self._platform.objects.put(f"{LAYOUT}/health", bytes(_PROBE_BYTES))
         except Full as error:
             is_full = True
             if not self._was_full:
@@ -78,7 +81,6 @@ class Health:
         measure("storage_full", int(is_full))
 
     def _report(self, healthy: bool) -> None:
+        status = HealthCheckResponse.SERVING if healthy else HealthCheckResponse.NOT_SERVING
         for service in self._services:
-            self.servicer.set(
-                service, HealthCheckResponse.SERVING if healthy else HealthCheckResponse.NOT_SERVING
-            )
+            self.servicer.set(service, status)

@@ -1,4 +1,4 @@
-"""LabellingService."""
+"""The gRPC calls that ask questions, take answers, and export and import them."""
 
 from collections.abc import Iterator
 
@@ -13,6 +13,8 @@ from endorank.platform import Platform
 from endorank.v1 import labelling_pb2 as pb
 from endorank.v1.labelling_pb2_grpc import LabellingServiceServicer
 from endorank.wire import decode, encode
+
+RECORDS_PER_MESSAGE = 5000
 
 
 class LabellingService(LabellingServiceServicer):
@@ -39,7 +41,8 @@ class LabellingService(LabellingServiceServicer):
     def ExportAnswers(
         self, request: pb.ExportAnswersRequest, context: Context
     ) -> Iterator[pb.ExportAnswersResponse]:
-        for records in batched(export_answers(self._database, _kind(request.kind), caller()), 5000):
+        exported = export_answers(self._database, _kind(request.kind), caller())
+        for records in batched(exported, RECORDS_PER_MESSAGE):
             yield encode(pb.ExportAnswersResponse, records=records)
 
     def ImportAnswers(self, request: pb.ImportAnswersRequest, context: Context) -> pb.ImportAnswersResponse:

@@ -1,4 +1,4 @@
-"""ModelService."""
+"""The gRPC calls that list, calibrate, promote and roll back models."""
 
 from grpc import ServicerContext as Context
 
@@ -17,10 +17,8 @@ class ModelService(ModelServiceServicer):
         return encode(pb.ListModelsResponse, models=self._registry.all())
 
     def PromoteModel(self, request: pb.PromoteModelRequest, context: Context) -> pb.PromoteModelResponse:
-        return encode(
-            pb.PromoteModelResponse,
-            model=self._registry.promote(request.model_id, caller(), force=request.force),
-        )
+        model = self._registry.promote(request.model_id, caller(), force=request.force)
+        return encode(pb.PromoteModelResponse, model=model)
 
     def RollBackModel(self, request: pb.RollBackModelRequest, context: Context) -> pb.RollBackModelResponse:
         return encode(pb.RollBackModelResponse, model=self._registry.roll_back(caller()))

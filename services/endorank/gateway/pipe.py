@@ -12,10 +12,14 @@ class Closed(Exception):
 
 
 class Pipe(Generic[Item]):
-    """A wait raises Closed once the pipe is, and TimeoutError once its time is up."""
+    """Holds as many items as `has_room` allows.
+
+    Any wait raises Closed once the pipe is closed, and TimeoutError once its time is up.
+    """
 
     def __init__(self, has_room: Callable[[list[Item]], bool]) -> None:
-        self._has_room, self._closed = has_room, False
+        self._has_room = has_room
+        self._closed = False
         self._items: list[Item] = []
         self._changed = threading.Condition()
 
@@ -29,10 +33,11 @@ class Pipe(Generic[Item]):
             self._changed.notify_all()
 
     def take_all(self, timeout: float | None = None) -> list[Item]:
-        """Everything that is there, as soon as anything is."""
+        """Wait until the pipe holds anything, and take it all."""
         with self._changed:
             self._wait(lambda: bool(self._items), timeout)
-            items, self._items = self._items, []
+            items = self._items
+            self._items = []
             self._changed.notify_all()
             return items
 
@@ -41,7 +46,8 @@ class Pipe(Generic[Item]):
 
     def close(self) -> None:
         with self._changed:
-            self._closed, self._items = True, []
+            self._closed = True
+            self._items = []
             self._changed.notify_all()
 
     def _wait(self, condition: Callable[[], bool], timeout: float | None) -> None:

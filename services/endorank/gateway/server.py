@@ -47,10 +47,11 @@ _OPTIONS = [
 
 
 class Gateway:
-    """Listens from the moment it is made."""
+    """The gRPC server, with health checks and reflection. It listens from the moment it is made."""
 
     def __init__(self, platform: Platform) -> None:
-        settings = self._settings = platform.settings
+        settings = platform.settings
+        self._settings = settings
         settings.check_exposure()
         self._refusals = Refusals(platform.database)
         guard = Guard(platform.users, self._refusals, settings.max_streams)
@@ -90,9 +91,8 @@ def _bind(server: grpc.Server, settings: Settings) -> None:
         if settings.tls_cert and settings.tls_key:
             authority = settings.tls_ca.read_bytes() if settings.tls_ca else None
             identity = settings.tls_key.read_bytes(), settings.tls_cert.read_bytes()
-            server.add_secure_port(
-                where, grpc.ssl_server_credentials([identity], authority, require_client_auth=bool(authority))
-            )
+            tls = grpc.ssl_server_credentials([identity], authority, require_client_auth=bool(authority))
+            server.add_secure_port(where, tls)
         else:
             server.add_insecure_port(where)
     except RuntimeError:

@@ -1,6 +1,12 @@
-"""One StreamStudy call, as three stages: read, work, answer.
+"""One StreamStudy call, as three stages that run at once.
 
-The pipes between them are short. When work is slow, reading stops, and gRPC's flow control slows the client.
+    gRPC --> _read --inbox--> _dispatch --outbox--> responses --> gRPC
+
+`_read` decodes the messages. `_dispatch` hands the frames that are waiting, as one group, to a worker.
+`responses` waits for each group's rows in turn, and sends them.
+
+The pipes are short. When work is slow, reading stops, and gRPC's flow control slows the client.
+An error travels down the pipes too, so that the frames before it are answered first.
 """
 
 import threading
@@ -8,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from typing import NamedTuple
 
 import grpc
 
@@ -21,9 +28,6 @@ from endorank.studies.messages import FrameResult, Start
 from endorank.v1.studies_pb2 import StreamStudyRequest, StreamStudyResponse
 from endorank.wire import decode, encode
 
-Ending = int | Exception  # the end message's count, or why there is none
-Received = Start | Capture | Ending
-
 # Each group costs a call and two commits, so a fast model gets large groups. A slow one gets small
 # ones, which keep other streams from waiting long.
 GROUP_SECONDS = 0.4
@@ -31,7 +35,20 @@ MAX_GROUP_FRAMES = 64
 MAX_GROUP_BYTES = 32 * 2**20
 
 
+class End(NamedTuple):
+    """A stream's end message."""
+
+    frame_count: int
+
+
+Ending = End | Exception  # the last item in either pipe: the end message, or why there is none
+Received = Start | Capture | Ending
+Group = Future[list[FrameResult]]  # the rows of frames that a worker has been given
+
+
 class StudyStream:
+    """Turns one call's requests into its responses."""
+
     def __init__(
         self,
         requests: Iterator[StreamStudyRequest],
@@ -43,12 +60,13 @@ class StudyStream:
         self._context = context
         self._caller = caller
         self._idle_seconds = idle_seconds
-        self._inbox: Pipe[Received] = Pipe(self._group_has_room)
-        self._outbox: Pipe[Future[list[FrameResult]] | Ending] = Pipe(lambda items: not items)
-        self._opened = threading.Event()
+        self._inbox: Pipe[Received] = Pipe(has_room=self._group_has_room)
+        self._outbox: Pipe[Group | Ending] = Pipe(has_room=lambda items: not items)  # holds one item
+        self._opened = threading.Event()  # no frame is read before the study is open
         self._group_size = FRAMES_PER_CALL
 
     def responses(self, open_study: Callable[[Start], Intake]) -> Iterator[StreamStudyResponse]:
+        """Run the call: yield `started`, then a result for each frame, then the study with its curve."""
         # Two groups at a time: one is cleaned while the model has the other.
         workers = ThreadPoolExecutor(2)
         try:
@@ -57,34 +75,31 @@ class StudyStream:
             self._opened.set()
             threading.Thread(target=self._dispatch, args=(intake, workers), daemon=True).start()
             yield encode(StreamStudyResponse, started=intake.started)
-            while isinstance(item := self._outbox.take_all()[0], Future):
-                for row in item.result():
-                    yield encode(StreamStudyResponse, frame=row)
-            if isinstance(item, Exception):
-                raise item
-            yield encode(StreamStudyResponse, study=intake.finish(item))
+            yield from self._answer(intake)
         finally:
             self._inbox.close()
             self._outbox.close()
-            self._opened.set()
+            self._opened.set()  # or the reader would wait for ever, if the study was refused
             workers.shutdown()  # the stream keeps its place under the limit until its work is over
 
     # Reading
 
     def _read(self) -> None:
+        """Fill the inbox: the start, the captures, and last an ending."""
         with suppress(Closed):
             try:
                 self._inbox.put(self._read_until_end())
             except (InvalidInput, NotReady, grpc.RpcError) as error:
                 self._inbox.put(error)
 
-    def _read_until_end(self) -> int:
+    def _read_until_end(self) -> End:
         for position, request in enumerate(self._requests):
             kind = request.WhichOneof("message")
-            if kind is None or (kind == "start") != (position == 0):
+            expected = ("start",) if position == 0 else ("frame", "end")
+            if kind not in expected:
                 raise InvalidInput("a stream is one start, then frames, then one end")
             if kind == "end":
-                return request.end.frame_count
+                return End(request.end.frame_count)
             if kind == "start":
                 self._inbox.put(decode(Start, request.start))
                 self._opened.wait()
@@ -108,16 +123,19 @@ class StudyStream:
         return first
 
     def _take(self) -> list[Received]:
-        """All that has been read, once anything has. Nothing is taken from a caller whose token has ended."""
+        """Wait for the inbox to hold anything, and take it all.
+
+        If the caller stays silent for too long, or their token ends, that error is the only item.
+        """
         deadline = time.monotonic() + self._idle_seconds
         items: list[Received] = []
         while not items:
-            if (left := deadline - time.monotonic()) <= 0:
-                return [
-                    TimedOut(f"no message came for {self._idle_seconds:g} seconds; the study can be resumed")
-                ]
+            seconds_left = deadline - time.monotonic()
+            if seconds_left <= 0:
+                message = f"no message came for {self._idle_seconds:g} seconds; the study can be resumed"
+                return [TimedOut(message)]
             with suppress(TimeoutError):
-                items = self._inbox.take_all(min(left, RECHECK_SECONDS))
+                items = self._inbox.take_all(min(seconds_left, RECHECK_SECONDS))
             try:
                 self._caller.check_again()
             except EndorankError as error:
@@ -127,19 +145,12 @@ class StudyStream:
     # Working
 
     def _dispatch(self, intake: Intake, workers: ThreadPoolExecutor) -> None:
+        """Fill the outbox: one group after another, and last an ending."""
         try:
             ending = None
             while ending is None:
                 self._outbox.wait_for_room(self._idle_seconds)
-                items = self._take()
-                ending = next((item for item in items if isinstance(item, int | Exception)), None)
-                if captures := [item for item in items if isinstance(item, Capture)]:
-                    results = workers.submit(self._work, intake, captures)
-                    self._outbox.put(results)
-                    # Frames that were sent before show whether this is the same examination at all.
-                    if any(capture.index < intake.started.next_index for capture in captures):
-                        failure = results.exception()
-                        ending = failure if isinstance(failure, Exception) else ending
+                ending = self._dispatch_group(intake, workers)
             self._outbox.wait_for_room(self._idle_seconds)
             self._outbox.put(ending)
             self._outbox.wait_until_closed(self._idle_seconds)
@@ -148,11 +159,45 @@ class StudyStream:
         except (Closed, RuntimeError):  # the call is over, and so are its workers
             pass
 
+    def _dispatch_group(self, intake: Intake, workers: ThreadPoolExecutor) -> Ending | None:
+        """Give a worker the frames that are waiting. Returns the stream's ending, if it has come."""
+        items = self._take()
+        captures = [item for item in items if isinstance(item, Capture)]
+        if captures:
+            group = workers.submit(self._work, intake, captures)
+            self._outbox.put(group)
+            # Frames that were sent before show whether this is the same examination at all,
+            # so no later frame is worked on until they have passed.
+            if any(capture.index < intake.started.next_index for capture in captures):
+                failure = group.exception()  # waits for the worker
+                if isinstance(failure, Exception):
+                    return failure
+        return next((item for item in items if isinstance(item, Ending)), None)
+
     def _work(self, intake: Intake, captures: list[Capture]) -> list[FrameResult]:
+        """Take in a group of frames, and size later groups by how long that took."""
         began = time.perf_counter()
         rows = intake.add(captures)
         scored = sum(1 for row in rows if row.key and row.index >= intake.started.next_index)
-        frames_per_second = scored / (time.perf_counter() - began)
-        batches = round(frames_per_second * GROUP_SECONDS / FRAMES_PER_CALL)
-        self._group_size = min(max(batches, 1) * FRAMES_PER_CALL, MAX_GROUP_FRAMES)
+        self._group_size = _group_size(frames_per_second=scored / (time.perf_counter() - began))
         return rows
+
+    # Answering
+
+    def _answer(self, intake: Intake) -> Iterator[StreamStudyResponse]:
+        """Empty the outbox: each group's rows as they are stored, and at the end message the study."""
+        while True:
+            (item,) = self._outbox.take_all()
+            if isinstance(item, Exception):
+                raise item
+            if isinstance(item, End):
+                yield encode(StreamStudyResponse, study=intake.finish(item.frame_count))
+                return
+            for row in item.result():
+                yield encode(StreamStudyResponse, frame=row)
+
+
+def _group_size(frames_per_second: float) -> int:
+    """The frames that take about GROUP_SECONDS, in whole batches."""
+    batches = max(round(frames_per_second * GROUP_SECONDS / FRAMES_PER_CALL), 1)
+    return min(batches * FRAMES_PER_CALL, MAX_GROUP_FRAMES)

@@ -1,4 +1,4 @@
-"""StudyService."""
+"""The gRPC calls that take in, read, compare and delete studies."""
 
 from collections.abc import Iterator
 
@@ -35,9 +35,8 @@ class StudyService(StudyServiceServicer):
         return pb.GetFrameResponse(png=self._studies.png(request.study_id, request.index, caller()))
 
     def RescoreStudy(self, request: pb.RescoreStudyRequest, context: Context) -> pb.RescoreStudyResponse:
-        return encode(
-            pb.RescoreStudyResponse, study=self._studies.rescore(request.study_id, request.model_id, caller())
-        )
+        study = self._studies.rescore(request.study_id, request.model_id, caller())
+        return encode(pb.RescoreStudyResponse, study=study)
 
     def CompareStudies(
         self, request: pb.CompareStudiesRequest, context: Context

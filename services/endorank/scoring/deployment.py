@@ -41,6 +41,8 @@ class ScoringDeployment:
 
 
 class RemoteScoring:
+    """The `ScoringBackend` that calls the scoring deployment."""
+
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
 

@@ -18,10 +18,14 @@ GPU_BATCH_FACTOR = 8
 
 
 class LoadedModel:
+    """A copy of a ranker on this machine's best device, ready to score."""
+
     def __init__(self, ranker: Ranker) -> None:
-        device, self.side = best_device(), ranker.card.network.side
+        device = best_device()
+        dtype = scoring_dtype(device)
+        self.side = ranker.card.network.side
         self._ranker = copy.deepcopy(ranker).to(device).eval().requires_grad_(False)
-        self._ranker.backbone.round_for_scoring(dtype := scoring_dtype(device))
+        self._ranker.backbone.round_for_scoring(dtype)
         self.frames_per_batch = ranker.backbone.frames_per_batch
         self.passes: Passes = self._ranker.passes
         self._on_gpu = device.type == "cuda"
@@ -38,12 +42,17 @@ class LoadedModel:
         return Scores.join(map(self._batch, batched(frames, self.frames_per_batch)))
 
     def _batch(self, frames: list[Pixels]) -> Scores:
+        """Score a batch. On a CPU each core takes an equal part, and then all share what is left over."""
         cores = torch.get_num_threads()
-        if self._on_gpu or not 1 < cores <= len(frames):
+        if self._on_gpu or cores == 1 or len(frames) < cores:
             return self._part(frames)
-        shared = len(frames) - len(frames) % cores
-        parts = list(one_thread_each(cores).map(self._part, batched(frames[:shared], shared // cores)))
-        return Scores.join([*parts, self._part(frames[shared:])] if frames[shared:] else parts)
+        per_core = len(frames) // cores
+        divided = frames[: per_core * cores]
+        left_over = frames[per_core * cores :]
+        parts = list(one_thread_each(cores).map(self._part, batched(divided, per_core)))
+        if left_over:
+            parts.append(self._part(left_over))
+        return Scores.join(parts)
 
     @torch.inference_mode()
     def _part(self, frames: list[Pixels]) -> Scores:

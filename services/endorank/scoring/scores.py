@@ -14,16 +14,19 @@ FRAMES_PER_CALL = 8  # a batch on a CPU
 
 @dataclass(frozen=True, eq=False)
 class Scores:
+    """A model's T dropout passes over some frames, and those frames' features."""
+
     passes: NDArray[np.float32]  # [frames, T], each pass centred
     features: NDArray[np.float32]  # [frames, width], the head's input
 
     @property
     def score(self) -> NDArray[np.float32]:
+        """The mean over the passes, for each frame."""
         return self.passes.mean(axis=1)
 
     @property
     def uncertainty(self) -> NDArray[np.float32]:
-        """The square root of Kadota et al., eq. 3."""
+        """The standard deviation over the passes: the square root of Kadota et al., eq. 3."""
         return self.passes.std(axis=1)
 
     def __len__(self) -> int:
@@ -35,7 +38,9 @@ class Scores:
     @staticmethod
     def join(parts: Iterable["Scores"]) -> "Scores":
         parts = list(parts)
-        return Scores(np.concatenate([p.passes for p in parts]), np.concatenate([p.features for p in parts]))
+        passes = np.concatenate([part.passes for part in parts])
+        features = np.concatenate([part.features for part in parts])
+        return Scores(passes, features)
 
 
 class ScoringBackend(Protocol):

@@ -18,6 +18,8 @@ LOADED_MODELS = 4
 
 
 class ScoringService:
+    """The `ScoringBackend` that runs models in this process."""
+
     def __init__(self, models: ModelStore) -> None:
         self.batcher = Batcher(max_batch=256 if best_device().type == "cuda" else 8)
         self._models = models
@@ -28,7 +30,10 @@ class ScoringService:
         return Scores.join(result.result() for result in self.submit(model_id, frames, live=live))
 
     def submit(self, model_id: str, frames: list[Pixels], *, live: bool) -> list[Future[Scores]]:
-        """Blocks only to load a model, and in the caller's thread, so that other streams go on."""
+        """Queue frames for a model, and return a future for each.
+
+        This blocks only to load the model, and in the caller's thread, so that other streams go on.
+        """
         scorer = self._scorers.get(model_id) or self._load(model_id)
         return self.batcher.submit(scorer, frames, live=live)
 
@@ -42,6 +47,7 @@ class ScoringService:
         return model_id in self._scorers
 
     def _load(self, model_id: str) -> LoadedModel:
+        """Load a model, unless another caller just has. If too many are loaded, drop the idlest."""
         with self._loading:
             if model_id not in self._scorers:
                 # In a thread that ends. A lasting one would keep its OpenMP team, and with more
@@ -50,5 +56,6 @@ class ScoringService:
                     loaded = loader.submit(lambda: LoadedModel(unpack(self._models.get(model_id))))
                 self._scorers[model_id] = loaded.result()
                 if len(self._scorers) > LOADED_MODELS:
-                    del self._scorers[min(self._scorers, key=lambda one: self._scorers[one].last_used)]
+                    idlest = min(self._scorers, key=lambda other: self._scorers[other].last_used)
+                    del self._scorers[idlest]
             return self._scorers[model_id]

@@ -20,6 +20,8 @@ FRAMES_PER_OBJECT = 256
 
 
 class StoredScores:
+    """Scores frames by their keys."""
+
     def __init__(self, scoring: ScoringBackend, objects: Objects) -> None:
         self._scoring = scoring
         self._objects = objects
@@ -44,9 +46,10 @@ class StoredScores:
 
         The cache holds runs of keys, so it serves any list that has only grown at its end.
         """
-        return Scores.join(self._run(model_id, run) for run in batched(keys, FRAMES_PER_OBJECT))
+        return Scores.join(self._cached_run(model_id, run) for run in batched(keys, FRAMES_PER_OBJECT))
 
-    def _run(self, model_id: str, keys: list[str]) -> Scores:
+    def _cached_run(self, model_id: str, keys: list[str]) -> Scores:
+        """The scores in one object of the cache, which is made if it is absent or damaged."""
         # A calibration changes a model's id but not its scores.
         network = self._models.card(model_id).model_dump_json(exclude={"calibration", "provenance"})
         name = CACHE + hashlib.sha256("".join([network, *keys]).encode()).hexdigest()

@@ -7,17 +7,21 @@ from endorank.studies.smoothing import Point, smooth
 
 
 def change_between(before: Study, after: Study) -> Change:
-    """Both must be scored by one model. If their days say that they are the wrong way round, they are swapped."""
+    """Compare the worst scores of two studies, which must be by one model.
+
+    If their days say that they are the wrong way round, they are swapped.
+    """
     if is_reversed(before.info, after.info):
         before, after = after, before
     earlier = smooth(before.curve.frames)
     later = smooth(after.curve.frames)
-    alike = len({point.seconds is None for point in [*earlier, *later]}) < 2
+    is_still = [point.seconds is None for point in [*earlier, *later]]
+    alike = all(is_still) or not any(is_still)
     if not earlier or not later:
         return Change(before=before, after=after, alike=alike)
 
     was, now = _worst(earlier), _worst(later)
-    difference = now.level - was.level
+    difference = now.severity - was.severity
     if not alike:
         # A still counts alone and a video by its median, which is lower. So measure both alike as well.
         in_single_frames = max(point.score for point in later) - max(point.score for point in earlier)
@@ -33,12 +37,13 @@ def is_reversed(before: StudyInfo, after: StudyInfo) -> bool:
 
 
 def _worst(points: list[Point]) -> Point:
-    return max(points, key=lambda point: (point.level, point.score))
+    return max(points, key=lambda point: (point.severity, point.score))
 
 
 def _agreed_part(first: float, second: float) -> float:
     """As much of a change as two measures of it both show."""
-    return min(first, second, key=abs) if first * second > 0 else 0.0
+    have_same_sign = first * second > 0
+    return min(first, second, key=abs) if have_same_sign else 0.0
 
 
 def _direction(difference: float, margin: float) -> Direction:

@@ -26,8 +26,9 @@ def elapsed(times: Times) -> list[float | None]:
     if _are_all_same(given):
         return [None] * len(times)
     joined = _end_to_end(given)
-    spaced = iter(_with_steps(joined, _crowded_steps(joined), USUAL_STEP_SECONDS).tolist())
-    return [None if time is None else next(spaced) for time in times]
+    spaced = _with_steps(joined, _crowded_steps(joined), USUAL_STEP_SECONDS)
+    in_order = iter(spaced.tolist())  # one for each frame that has a time
+    return [None if time is None else next(in_order) for time in times]
 
 
 def check_times(times: Times) -> None:
@@ -55,6 +56,7 @@ def _are_all_same(times: NDArray[np.float64]) -> bool:
 
 
 def _end_to_end(times: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The times, with each clip whose clock starts again moved to follow the one before."""
     steps = np.diff(times)
     back_at_start = (steps < 0) & (times[1:] <= times[:1])
     restarts = back_at_start | (steps < -MAX_JITTER_SECONDS)
@@ -67,7 +69,8 @@ def _crowded_steps(times: NDArray[np.float64]) -> NDArray[np.bool_]:
     if run < 1:
         return np.zeros(0, bool)
     starts_fast_run = times[run:] - times[:-run] < run / MAX_FPS
-    return np.convolve(starts_fast_run, np.ones(run)) > 0
+    fast_runs_over_step = np.convolve(starts_fast_run, np.ones(run))
+    return fast_runs_over_step > 0
 
 
 def _with_steps(times: NDArray[np.float64], which: NDArray[np.bool_], seconds: float) -> NDArray[np.float64]:

@@ -11,17 +11,20 @@ from endorank.studies.smoothing import WINDOW_SECONDS, Point, smooth
 
 SUMMARY_VERSION = 2  # raise it when the same rows would give another worst score; stored ones are then redone
 WORST_FRAMES = 5
+_GRADED_AT_ONCE = 10_000  # rows; it bounds the memory that a long study takes
 
 
 def build_curve(model_id: str, rows: Iterable[FrameResult], calibration: Calibration | None) -> Curve:
+    """Smooth a study's rows, grade them, and summarise the whole and each segment."""
     rows = sorted(rows, key=lambda row: row.index)
     points = smooth(rows)
     segments = []
     for segment in Segment:
-        if its_rows := [row for row in rows if row.segment is segment]:
+        its_rows = [row for row in rows if row.segment is segment]
+        if its_rows:
             segments.append(_summarise(its_rows, smooth(its_rows), calibration, segment))
-    line = {point.row.index: point.smoothed for point in points}
-    smoothed_rows = (replace(row, smoothed=line.get(row.index)) for row in rows)
+    smoothed_at = {point.row.index: point.smoothed for point in points}
+    smoothed_rows = (replace(row, smoothed=smoothed_at.get(row.index)) for row in rows)
     return Curve(
         model_id=model_id,
         frames=with_grades(smoothed_rows, calibration),
@@ -37,14 +40,14 @@ def with_grades(rows: Iterable[FrameResult], calibration: Calibration | None) ->
     if calibration is None:
         return list(rows)
     graded = []
-    for some in batched(rows, 10_000):
-        scores = [row.score or 0.0 for row in some]
+    for batch in batched(rows, _GRADED_AT_ONCE):
+        scores = [row.score or 0.0 for row in batch]  # the grade of a row with no score is not used
         grades = calibration.grades(scores).tolist()
         probabilities = calibration.probabilities(scores).tolist()
-        for row, grade, chances in zip(some, grades, probabilities, strict=True):
-            graded.append(
-                replace(row, grade=grade, grade_probabilities=tuple(chances)) if row.assessable else row
-            )
+        for row, grade, chances in zip(batch, grades, probabilities, strict=True):
+            if row.assessable:
+                row = replace(row, grade=grade, grade_probabilities=tuple(chances))
+            graded.append(row)
     return graded
 
 
@@ -54,19 +57,19 @@ def _summarise(
     calibration: Calibration | None,
     segment: Segment | None = None,
 ) -> Summary:
-    ranked = sorted(points, key=lambda point: (-point.level, -point.score, point.row.index))
-    worst_score = ranked[0].level if ranked else None
+    worst_first = sorted(points, key=lambda point: (-point.severity, -point.score, point.row.index))
+    worst_score = worst_first[0].severity if points else None
     worst_grade = None
     grade_shares = []
     if calibration and points:
-        worst_grade = int(calibration.grades([ranked[0].level])[0])
+        worst_grade = int(calibration.grades([worst_first[0].severity])[0])
         grades = calibration.grades([point.score for point in points])
         grade_shares = [(grades == level).mean() for level in calibration.levels]
     return Summary(
         segment=segment,
         worst_score=worst_score,
         worst_grade=worst_grade,
-        worst_frames=_first_distinct(ranked),
+        worst_frames=_first_distinct(worst_first),
         percent_assessable=100 * len(points) / len(rows) if rows else 0.0,
         frames_received=len(rows),
         frames_scored=sum(row.score is not None for row in rows),

@@ -18,8 +18,10 @@ _VERDICTS = {
 
 
 def headline(summary: Summary) -> str:
+    """A summary in one line: the worst score, its grade, and the counts of frames."""
     counts = f"{summary.frames_assessable} of {summary.frames_received} frames assessable"
-    counts += f", {summary.frames_rejected} rejected" if summary.frames_rejected else ""
+    if summary.frames_rejected:
+        counts += f", {summary.frames_rejected} rejected"
     if summary.worst_score is None:
         return f"No score: nothing is assessable ({counts})"
     grade = "" if summary.worst_grade is None else f", estimated grade {summary.worst_grade}"
@@ -31,7 +33,8 @@ def change_in_words(change: Change) -> tuple[str, str]:
     if change.direction is None:
         return "The studies cannot be compared, since one has no assessable frame", ""
     was, now = change.before.curve.summary, change.after.curve.summary
-    text = f"{_VERDICTS[change.direction]}: the worst score went from {was.worst_score:z.2f} to {now.worst_score:z.2f}"
+    verdict = _VERDICTS[change.direction]
+    text = f"{verdict}: the worst score went from {was.worst_score:z.2f} to {now.worst_score:z.2f}"
     if change.alike:
         text += f" ({change.worst_score_change:+z.2f})"
     if was.worst_grade is not None:
@@ -52,7 +55,10 @@ def change_in_words(change: Change) -> tuple[str, str]:
 
 
 def places(frames: Sequence[FrameResult]) -> tuple[dict[int, float], bool]:
-    """Where a chart puts each index, and whether that is in seconds or else in capture order."""
+    """Each frame's position along a chart, by index, and whether the positions are seconds.
+
+    They are if every frame has a time. Otherwise they are the indices themselves.
+    """
     times = elapsed([frame.time_seconds for frame in frames])
     timed = {frame.index: time for frame, time in zip(frames, times, strict=True) if time is not None}
     if frames and len(timed) == len(frames):
@@ -61,22 +67,20 @@ def places(frames: Sequence[FrameResult]) -> tuple[dict[int, float], bool]:
 
 
 def curve_json(curve: Curve, sources: Mapping[int, str], **more: object) -> str:
-    """`sources` says where each index came from."""
+    """A curve as JSON, after the fields in `more`. `sources` says where each index came from."""
     document = curve.model_dump(mode="json")
     document["frames"] = [{"source": sources.get(frame["index"]), **frame} for frame in document["frames"]]
     return json.dumps(more | document)
 
 
 def curve_csv(curve: Curve, sources: Mapping[int, str]) -> str:
+    """A curve as CSV, with a row for each frame."""
+    header = ["source", *_COLUMNS, *(f"p_grade_{level}" for level in curve.grade_levels)]
     no_grades = [None] * len(curve.grade_levels)
-    return table_text(
-        ["source", *_COLUMNS, *(f"p_grade_{level}" for level in curve.grade_levels)],
-        (
-            [
-                sources.get(frame.index),
-                *(getattr(frame, name) for name in _COLUMNS),
-                *(frame.grade_probabilities or no_grades),
-            ]
-            for frame in curve.frames
-        ),
-    )
+
+    def cells(frame: FrameResult) -> list[object]:
+        values = [getattr(frame, name) for name in _COLUMNS]
+        probabilities = frame.grade_probabilities or no_grades
+        return [sources.get(frame.index), *values, *probabilities]
+
+    return table_text(header, map(cells, curve.frames))

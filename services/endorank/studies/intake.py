@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 
 class Intake:
-    """One visit to a study, new or resumed. `add` may run in several threads at once."""
+    """Takes in the frames of one stream or upload, for a study that is new or resumed.
+
+    `add` may run in several threads at once.
+    """
 
     def __init__(self, studies: "Studies", started: Started) -> None:
         self.started = started
@@ -39,16 +42,16 @@ class Intake:
         began = time.monotonic()
         check_room(self._studies.settings)
         batch = [cleaned(capture, self._clean, self._card.network.side) for capture in captures]
-        if self.started.next_index > 0 or self.started.complete:
+        is_resumed = self.started.next_index > 0 or self.started.complete
+        if is_resumed:
             batch = self._with_stored_rows(captures, batch)
         rows = self._score_and_store(batch)
-        outcomes = Counter(_outcome(one.row) for one in batch if one.row.score is None)
-        for outcome, count in outcomes.items():
-            measure("frames", count, outcome=outcome, model=self.started.model_id)
+        self._count_outcomes(batch)
         measure("frame_seconds", time.monotonic() - began)
         return with_grades(rows, self._card.calibration)
 
     def finish(self, frame_count: int) -> Study:
+        """Mark the study complete, if it has exactly this many frames, and return it with its curve."""
         self._writer.complete(frame_count)
         return self._studies.summarise(self.started.study_number)
 
@@ -59,30 +62,36 @@ class Intake:
         """
         stored = self._writer.rows_at([capture.index for capture in captures])
         batch = [
-            self._as_first_cleaned(capture, one, stored.get(capture.index))
-            for capture, one in zip(captures, batch, strict=True)
+            self._under_former_key(capture, pending, stored.get(capture.index))
+            for capture, pending in zip(captures, batch, strict=True)
         ]
-        new = new_rows([one.row for one in batch], stored, self.started.complete)
-        return [
-            one if one.row.index in new else PendingRow(stored[one.row.index], one.frame) for one in batch
-        ]
+        new = new_rows([pending.row for pending in batch], stored, self.started.complete)
+        merged = []
+        for pending in batch:
+            if pending.row.index in new:
+                merged.append(pending)
+            else:  # its frame stays, to mend a stored copy that is damaged
+                merged.append(PendingRow(stored[pending.row.index], pending.frame, square=None))
+        return merged
 
-    def _as_first_cleaned(self, capture: Capture, one: PendingRow, stored: FrameResult | None) -> PendingRow:
-        """The cleaned capture, under the stored row's key if that is what release 0.1.0 made of it."""
-        if stored and stored.key and stored.key != one.row.key:
+    def _under_former_key(
+        self, capture: Capture, pending: PendingRow, stored: FrameResult | None
+    ) -> PendingRow:
+        """The pending row, with the stored row's key if that is what release 0.1.0 made of this capture."""
+        if stored and stored.key and stored.key != pending.row.key:
             with suppress(InvalidInput, NotFound, Damaged):
                 if former_key(self._image(capture), plain=self._plain, masks=self._masks) == stored.key:
-                    return PendingRow(replace(one.row, key=stored.key))
-        return one
+                    return PendingRow(replace(pending.row, key=stored.key))
+        return pending
 
     def _score_and_store(self, batch: list[PendingRow]) -> list[FrameResult]:
-        """Frames are stored while the model runs. Those that were sent before are stored again only if damaged."""
+        """Store the frames while the model scores them, and then store their rows."""
         score = partial(self._studies.scoring, self.started.model_id, live=True)
         scoring = self._scoring_threads.submit(scored, batch, score)
-        frames = {one.frame.key: one.frame for one in batch if one.frame}
+        frames = {pending.frame.key: pending.frame for pending in batch if pending.frame}
         try:
             if frames:
-                self._writer.expect(list(frames))
+                self._writer.claim(list(frames))
                 self._studies.frames.put_all(frames.values())
             return self._writer.add(scoring.result())
         except NotFound:  # the study was deleted under the stream
@@ -90,6 +99,12 @@ class Intake:
             raise
         finally:
             wait([scoring])
+
+    def _count_outcomes(self, batch: list[PendingRow]) -> None:
+        """Count the batch's frames in the metrics. One that came with a stored score was counted before."""
+        outcomes = Counter(_outcome(pending.row) for pending in batch if pending.row.score is None)
+        for outcome, count in outcomes.items():
+            measure("frames", count, outcome=outcome, model=self.started.model_id)
 
     def _clean(self, capture: Capture) -> Frame:
         return clean(self._image(capture), plain=self._plain, masks=self._masks)

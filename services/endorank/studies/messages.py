@@ -15,6 +15,8 @@ DAYS = range(-(2**31), 2**31)  # what the API's field can hold
 
 
 class Start(Value):
+    """A stream's first message: which study its frames belong to."""
+
     study_id: Annotated[Name, AfterValidator(not_blank)]  # untrimmed, to find a study that 0.1.0 stored so
     patient_id: Id | None = None
     day: int | None = Field(None, ge=DAYS.start, lt=DAYS.stop)
@@ -22,6 +24,8 @@ class Start(Value):
 
 
 class Started(Value):
+    """The answer to a start: what the study holds so far, and which model scores it."""
+
     model_id: str
     next_index: int
     missing_indices: list[int]
@@ -48,6 +52,8 @@ class FrameResult:
 
 
 class Summary(Value):
+    """The worst score and the counts of frames, for a whole study or for one segment."""
+
     segment: Segment | None = None
     worst_score: float | None = None
     worst_grade: int | None = None
@@ -61,6 +67,8 @@ class Summary(Value):
 
 
 class Curve(Value):
+    """A study's rows in capture order, smoothed and graded, with their summaries."""
+
     model_id: str
     frames: list[FrameResult]
     summary: Summary
@@ -70,6 +78,8 @@ class Curve(Value):
 
 
 class StudyInfo(Value):
+    """What a listing shows of a study."""
+
     study_id: str
     patient_id: str | None = None
     day: int | None = None
@@ -81,6 +91,8 @@ class StudyInfo(Value):
 
 
 class Study(Value):
+    """One examination, with its curve."""
+
     info: StudyInfo
     curve: Curve
 
@@ -91,12 +103,16 @@ class StudyPage(Value):
 
 
 class Direction(StrEnum):
+    """Which way a patient's worst score went."""
+
     WORSE = "worse"
     BETTER = "better"
     UNCLEAR = "unclear"
 
 
 class Change(Value):
+    """Two studies of one patient, scored by one model, and the difference between them."""
+
     before: Study
     after: Study
     worst_score_change: float | None = None

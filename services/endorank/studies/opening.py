@@ -18,6 +18,8 @@ from endorank.values import canonical_id
 
 @dataclass(frozen=True)
 class Opener:
+    """Turns a start message into a stored study that its sender may add to."""
+
     database: Database
     digests: Digests
     served_model: Callable[[], str]
@@ -56,16 +58,18 @@ class Opener:
                 sql.execute(new)
 
     def _check_was_not_erased(self, study_id: str) -> None:
-        """A sender that reconnects must not bring a deleted patient back."""
+        """Refuse the id of a study that was erased unfinished: its sender must not bring the patient back."""
+        still_barred = sa.select(erased_streams.c.digest).where(erased_streams.c.until > now())
         with self.database.read() as sql:
-            erased = set(
-                sql.scalars(sa.select(erased_streams.c.digest).where(erased_streams.c.until > now()))
-            )
+            erased = set(sql.scalars(still_barred))
         if erased and self.digests.study(study_id) in erased:
             raise NotFound("the study was deleted, with its patient")
 
     def _check_masks(self, sql: sa.Connection, study: StudyRow) -> None:
-        """Release 0.1.0 did not store the masks, so a change goes unnoticed in its studies."""
+        """Refuse to add to a study that was begun with other masks. An empty one takes the new masks.
+
+        Release 0.1.0 did not store the masks, so a change goes unnoticed in its studies.
+        """
         if study.complete or study.masks in (None, self._masks_as_stored()):
             return
         if study.frames_received:
@@ -95,5 +99,6 @@ def _check_is_theirs(study: StudyRow, start: Start, sender: str, whole_start: bo
     if study.sender != sender:
         raise Conflict("a study with this id exists, from another sender; use a new id")
     for given, stored in [(start.patient_id, study.patient_id), (start.day, study.day)]:
-        if given != stored and (given is not None or whole_start):
+        is_left_out = given is None and not whole_start
+        if given != stored and not is_left_out:
             raise Conflict("a study with this id exists, with another patient id or day; use a new id")

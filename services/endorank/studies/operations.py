@@ -29,7 +29,7 @@ MAX_RESCORINGS = 8  # at once
 
 @dataclass(frozen=True)
 class Studies:
-    """A `viewer` is a user to name in the audit log."""
+    """The operations on studies that every door shares. A `viewer` is the user to name in the audit log."""
 
     settings: Settings
     database: Database
@@ -54,6 +54,7 @@ class Studies:
         return Intake(self, opener.open(start, by, whole_start=whole_start))
 
     def get(self, study_id: str, viewer: str | None, action: str = "viewed study") -> Study:
+        """A stored study, with its curve."""
         stored, rows = self.stored.read(study_id)
         self.stored.audit(viewer, action, stored.id)
         return self._study(stored, rows)
@@ -68,14 +69,13 @@ class Studies:
             self.stored.audit(viewer, "viewed study", stored.id)
             model_id = model_id or stored.model_id
             card = self.models.card(model_id)
-            if (
-                card.preprocessing.plain_images
-                != self.models.card(stored.model_id).preprocessing.plain_images
-            ):
+            first_card = self.models.card(stored.model_id)
+            if card.preprocessing.plain_images != first_card.preprocessing.plain_images:
                 raise InvalidInput(
                     "one model is for plain images and the other for endoscopy, so they need different frames"
                 )
-            rows = with_scores(rows, self.stored_scores.fresh(model_id, [row.key for row in rows if row.key]))
+            keys = [row.key for row in rows if row.key]
+            rows = with_scores(rows, self.stored_scores.fresh(model_id, keys))
             return Study(info=info_of(stored), curve=build_curve(model_id, rows, card.calibration))
 
     def compare(self, before_id: str, after_id: str, model_id: str | None, viewer: str) -> Change:
@@ -84,7 +84,8 @@ class Studies:
         pair = [self.stored.info(study_id) for study_id in (before_id, after_id)]
         if not all(info.complete for info in pair):
             raise NotReady("only complete studies can be compared")
-        if len({info.patient_id for info in pair} - {None}) > 1:
+        patients = {info.patient_id for info in pair if info.patient_id is not None}
+        if len(patients) > 1:
             raise InvalidInput("the studies belong to different patients")
         scored_alike = []
         for info in pair:

@@ -20,11 +20,14 @@ if TYPE_CHECKING:
 
 
 class PendingRow(NamedTuple):
-    """A row that waits for its score and its place in the store. One with no usable picture has only the row."""
+    """A row that waits for its score and its place in the store.
+
+    One with no usable picture has only the row.
+    """
 
     row: FrameResult
-    frame: Frame | None = None
-    square: Pixels | None = None  # at the model's size
+    frame: Frame | None = None  # to store
+    square: Pixels | None = None  # to score: the frame at the model's size
 
 
 def cleaned(capture: Capture, clean: Callable[[Capture], Frame], side: int) -> PendingRow:
@@ -39,7 +42,10 @@ def cleaned(capture: Capture, clean: Callable[[Capture], Frame], side: int) -> P
 
 
 def with_frame(row: FrameResult, frame: Frame, side: int) -> PendingRow:
-    """`row` has only the frame's place in its study so far."""
+    """Join a cleaned frame to a row that has only its place in the study so far.
+
+    A frame that is not endoscopy is neither stored nor scored.
+    """
     if not frame.is_endoscopy:
         return PendingRow(replace(row, flaw=frame.flaw))
     row = replace(row, key=frame.key, flaw=frame.flaw, assessable=frame.flaw is None)
@@ -48,9 +54,17 @@ def with_frame(row: FrameResult, frame: Frame, side: int) -> PendingRow:
 
 def scored(batch: Sequence[PendingRow], score: Callable[[list[Pixels]], Scores]) -> list[FrameResult]:
     """The batch's rows. Those that come with a square for the model get its score."""
-    squares = [one.square for one in batch if one.square is not None]
-    values = _checked_values(score(squares)) if squares else iter(())
-    return [one.row if one.square is None else _with_score(one.row, *next(values)) for one in batch]
+    squares = [pending.square for pending in batch if pending.square is not None]
+    if not squares:
+        return [pending.row for pending in batch]
+    values = _checked_values(score(squares))
+    rows = []
+    for pending in batch:
+        if pending.square is None:
+            rows.append(pending.row)
+        else:
+            rows.append(_with_score(pending.row, *next(values)))
+    return rows
 
 
 def with_scores(rows: Iterable[FrameResult], batches: Iterable[Scores]) -> list[FrameResult]:
@@ -64,6 +78,7 @@ def _with_score(row: FrameResult, score: float, uncertainty: float) -> FrameResu
 
 
 def _checked_values(scores: Scores) -> Iterator[tuple[float, float]]:
+    """Each frame's score and uncertainty, which must be finite."""
     if not np.isfinite(scores.passes).all():
         raise ArithmeticError("the model gave a score that is not a number")
     return zip(scores.score.tolist(), scores.uncertainty.tolist(), strict=True)

@@ -17,12 +17,13 @@ from endorank.values import canonical_id
 
 USUAL_PAGE = 50
 MAX_PAGE = 1000
+_MAX_TOKEN_DIGITS = 9  # a page's token is the number of its first study
 
 StudyRow = sa.Row[Any]  # of the table `studies`. Its `id` is the study's number
 
 
 class StoredStudies:
-    """A `viewer` is a user to name in the audit log."""
+    """Looks up and lists studies. A `viewer` is the user to name in the audit log, or None for no entry."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -51,19 +52,21 @@ class StoredStudies:
         """Studies whose own id or patient's id holds the search text, newest first."""
         size = min(size or USUAL_PAGE, MAX_PAGE)
         query = studies.select().order_by(studies.c.id.desc()).limit(size + 1)
-        if search := canonical_id(search):
+        search = canonical_id(search)
+        if search:
             in_study_id = studies.c.study_id.icontains(search, autoescape=True)
             in_patient_id = studies.c.patient_id.icontains(search, autoescape=True)
             query = query.where(in_study_id | in_patient_id)
         if token:
-            if not (token.isdecimal() and len(token) < 10):
+            if not (token.isdecimal() and len(token) <= _MAX_TOKEN_DIGITS):
                 raise InvalidInput("the page token is not one that a listing gave")
             query = query.where(studies.c.id <= int(token))
         with self._database.read() as sql:
             found = sql.execute(query).all()
-        shown, later = found[:size], found[size:]
+        shown = found[:size]
+        next_token = str(found[size].id) if len(found) > size else ""
         self.audit(viewer, "listed studies", None, len(shown))  # not the search text, which names someone
-        return StudyPage(studies=list(map(info_of, shown)), next_page_token=str(later[0].id) if later else "")
+        return StudyPage(studies=list(map(info_of, shown)), next_page_token=next_token)
 
     def audit(self, viewer: str | None, action: str, number: int | None, detail: object = "") -> None:
         if viewer:
@@ -84,7 +87,7 @@ class StoredStudies:
 
 
 def look_up_study(sql: sa.Connection, study_id: str, *, lock: bool = False) -> StudyRow | None:
-    """The study with this id, trimmed. One that release 0.1.0 stored untrimmed goes first."""
+    """The study with this id, or None. Ids are stored trimmed; one that 0.1.0 left untrimmed goes first."""
     spellings = studies.c.study_id.in_([study_id, canonical_id(study_id)])
     exact_first = (studies.c.study_id == study_id).desc()
     query = studies.select().where(spellings).order_by(exact_first)
@@ -98,7 +101,10 @@ def find_study(sql: sa.Connection, study_id: str) -> StudyRow:
 
 
 def numbered_study(sql: sa.Connection, number: int, *, lock: bool = False) -> StudyRow:
-    """A study that existed a moment ago. With `lock`, nobody changes or deletes it during this transaction."""
+    """The study with this number, which existed a moment ago.
+
+    With `lock`, nobody else changes or deletes it during this transaction.
+    """
     query = studies.select().filter_by(id=number)
     if study := sql.execute(query.with_for_update() if lock else query).first():
         return study
@@ -129,11 +135,11 @@ def read_rows(sql: sa.Connection, number: int, indices: Iterable[int] | None = N
             index=index,
             key=key,
             time_seconds=time_seconds,
-            segment=segment and Segment(segment),
+            segment=Segment(segment) if segment else None,
             score=score,
             uncertainty=uncertainty,
             assessable=key is not None and flaw is None,
-            flaw=flaw and Flaw(flaw),
+            flaw=Flaw(flaw) if flaw else None,
             error=error,
         )
         for _, index, key, time_seconds, segment, score, uncertainty, flaw, error in sql.execute(query)

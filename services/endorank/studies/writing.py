@@ -19,6 +19,8 @@ _STORED_FIELDS = [column.name for column in study_frames.c if column.name != "st
 
 
 class StudyWriter:
+    """Writes to one study. Several may do so at once, as when a client reconnects."""
+
     def __init__(self, database: Database, frames: FrameStore, number: int) -> None:
         self._database = database
         self._frames = frames
@@ -28,7 +30,7 @@ class StudyWriter:
         with self._database.read() as sql:
             return self._rows_at(sql, indices)
 
-    def expect(self, keys: list[str]) -> None:
+    def claim(self, keys: list[str]) -> None:
         """Claim frames before they are stored, so that they belong to the study even if their rows never come."""
         with self._database.write(Lock.FRAMES, shared=True) as sql:
             numbered_study(sql, self._number, lock=True)
@@ -42,16 +44,18 @@ class StudyWriter:
             disposal.dispose(self._database, self._frames, keys)
 
     def add(self, rows: list[FrameResult]) -> list[FrameResult]:
-        """Store rows durably, all or none. Returns them as stored, which for a resent frame is the first."""
+        """Store rows durably, all or none. Returns them as stored: a resent frame keeps its first row."""
         with self._database.write() as sql:
             study = numbered_study(sql, self._number, lock=True)
             stored = self._rows_at(sql, [row.index for row in rows])
             new = new_rows(rows, stored, study.complete)
             if new:
-                sql.execute(study_frames.delete().where(self._is_mine(), study_frames.c.index.in_(new)))
+                is_replaced = study_frames.c.index.in_(new)  # a rejected frame's row, by a good one
+                sql.execute(study_frames.delete().where(self._is_mine(), is_replaced))
                 sql.execute(study_frames.insert(), [self._as_stored(row) for row in new.values()])
                 received = study.frames_received + len(new.keys() - stored.keys())
                 sql.execute(studies.update().filter_by(id=self._number).values(frames_received=received))
+            # The rows now hold the frames, so the claims can go.
             arrived = arriving_frames.c.key.in_([row.key for row in rows if row.key])
             sql.execute(arriving_frames.delete().filter_by(study=self._number).where(arrived))
         return [new.get(row.index) or stored[row.index] for row in rows]
@@ -59,11 +63,10 @@ class StudyWriter:
     def complete(self, count: int) -> None:
         """Close the study, if it has exactly `count` frames. Only the last, short step holds a lock."""
         columns = study_frames.c.index, study_frames.c.time_seconds, study_frames.c.error
+        query = sa.select(*columns).where(self._is_mine()).order_by(study_frames.c.index)
         with self._database.read() as sql:
             study = numbered_study(sql, self._number)
-            rows = sql.execute(
-                sa.select(*columns).where(self._is_mine()).order_by(study_frames.c.index)
-            ).all()
+            rows = sql.execute(query).all()
         _check_count([index for index, _, _ in rows], count)
         if study.complete:
             return
@@ -81,7 +84,8 @@ class StudyWriter:
         """Free the id of a study that has nothing, unless another call has just given it something."""
         with self._database.write(Lock.LABELLING) as sql:
             study = numbered_study(sql, self._number, lock=True)
-            if not sql.scalar(sa.select(sa.exists().where(self._is_mine(), study_frames.c.error.is_(None)))):
+            has_readable_frame = sa.exists().where(self._is_mine(), study_frames.c.error.is_(None))
+            if not sql.scalar(sa.select(has_readable_frame)):
                 disposal.mark(sql, sa.select(arriving_frames.c.key).filter_by(study=study.id))
                 sql.execute(studies.delete().filter_by(id=study.id))
                 record(sql, study.sender, "deleted study", study=study.id)
@@ -99,26 +103,36 @@ class StudyWriter:
 def new_rows(
     rows: Iterable[FrameResult], stored: Mapping[int, FrameResult], complete: bool
 ) -> dict[int, FrameResult]:
-    """The rows that have to be written, by index: those at a free one, and good pictures for rejected ones.
+    """The rows that have to be written, by index.
 
-    The others must repeat what is stored, or they are of another examination.
+    A row is written if its index is free, or if it replaces a rejected frame with a good one. Any other
+    must repeat what is stored, or it is of another examination.
     """
     new: dict[int, FrameResult] = {}
     for row in rows:
         earlier = new.get(row.index) or stored.get(row.index)
-        if earlier is None and complete:
-            raise Conflict("a study with this id exists, and is complete; use a new id")
-        if earlier is None or (earlier.error and not row.error and not complete):
+        if earlier is None:
+            if complete:
+                raise Conflict("a study with this id exists, and is complete; use a new id")
             new[row.index] = row
-        elif (earlier.key, earlier.time_seconds, earlier.segment) != (row.key, row.time_seconds, row.segment):
+        elif earlier.error and not row.error and not complete:
+            new[row.index] = row
+        elif not _is_same_frame(earlier, row):
             raise Conflict(
-                f"a study with this id exists, with another image, time or segment at index {row.index}; use a new id"
+                "a study with this id exists, with another image, time or segment "
+                f"at index {row.index}; use a new id"
             )
     return new
 
 
+def _is_same_frame(stored: FrameResult, sent: FrameResult) -> bool:
+    return (
+        stored.key == sent.key and stored.time_seconds == sent.time_seconds and stored.segment == sent.segment
+    )
+
+
 def _check_count(indices: list[int], count: int) -> None:
-    """`indices` are those that are stored, in order."""
+    """Raise unless the stored indices, which are sorted, are exactly 0 to `count` - 1."""
     if indices and indices[-1] >= count:
         raise InvalidInput(f"the end message counts {count} frames, but index {indices[-1]} was sent")
     if len(indices) < count:
