@@ -39,7 +39,7 @@ class Frame:
 
     @property
     def is_endoscopy(self) -> bool:
-        """If not, it may show a face or a name, and its pixels must be neither sent nor stored."""
+        """Whether it may be sent and stored. Any other picture may show a face or a name."""
         return self.flaw is not Flaw.NOT_ENDOSCOPY
 
     def png(self) -> bytes:
@@ -47,7 +47,8 @@ class Frame:
 
         OpenCV takes half as long as Pillow but writes no text, so the stamp is spliced in.
         """
-        png = cv2.imencode(".png", cv2.cvtColor(self.pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
+        _, encoded = cv2.imencode(".png", cv2.cvtColor(self.pixels, cv2.COLOR_RGB2BGR))
+        png = encoded.tobytes()
         stamp = io.BytesIO()
         PngImagePlugin.putchunk(stamp, b"tEXt", f"{_STAMP_NAME}\0{_STAMP_TEXT}".encode())
         return png[:_PNG_HEADER_BYTES] + stamp.getvalue() + png[_PNG_HEADER_BYTES:]
@@ -55,7 +56,8 @@ class Frame:
 
 def key_of(pixels: Pixels) -> str:
     """A frame's key: a hash of its pixels, so that it outlives any one PNG encoder."""
-    digest = hashlib.sha256("{}x{} ".format(*pixels.shape).encode())
+    height, width = pixels.shape[:2]
+    digest = hashlib.sha256(f"{height}x{width} ".encode())
     digest.update(np.ascontiguousarray(pixels).data)
     return digest.hexdigest()
 
@@ -78,10 +80,12 @@ def was_read_differently(data: bytes) -> bool:
 
 
 def _clean_decoded(data: bytes, decoded: Callable[[], Pixels], plain: bool, masks: tuple[Mask, ...]) -> Frame:
+    """Decode and clean an image, once there is memory for it. A stored frame is not masked again."""
     with open_image(data) as header:
         pixel_count = header.width * header.height
         is_stamped = header.info.get(_STAMP_NAME) == _STAMP_TEXT
-    masks = () if is_stamped else masks
+    if is_stamped:
+        masks = ()
     return in_turn(pixel_count, lambda: clean_pixels(decoded(), plain=plain, masks=masks))
 
 
@@ -92,9 +96,7 @@ def clean_pixels(pixels: Pixels, *, plain: bool = False, masks: tuple[Mask, ...]
         return Frame(_shrink(pixels), flaw=None)
     if max(pixels.shape) > MAX_SIDE:
         pixels = _shrink(_rough_crop(pixels))
-    # A step can only remove light, so this ends (as a rule at once), and ends on a fixed point.
-    while not np.array_equal(cropped := _crop(pixels), pixels):
-        pixels = cropped
+    pixels = _crop_until_stable(pixels)
     return Frame(pixels, find_flaw(pixels))
 
 
@@ -104,7 +106,10 @@ def stored_pixels(png: bytes) -> Pixels:
 
 
 def squared(pixels: Pixels, side: int) -> Pixels:
-    """As a model sees a frame. Doing it twice changes nothing, so callers can do it in their own threads."""
+    """A frame resized to a model's input.
+
+    Doing it twice changes nothing, so callers can do it in their own threads.
+    """
     return np.asarray(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA))
 
 
@@ -126,16 +131,30 @@ def _rough_crop(pixels: Pixels) -> Pixels:
     return _keep(pixels, field, step)
 
 
+def _crop_until_stable(pixels: Pixels) -> Pixels:
+    """Crop until that changes nothing, so that cleaning a frame again gives the same frame.
+
+    A crop can only remove light, so this ends, and as a rule at once.
+    """
+    while True:
+        cropped = _crop(pixels)
+        if np.array_equal(cropped, pixels):
+            return pixels
+        pixels = cropped
+
+
 def _crop(pixels: Pixels) -> Pixels:
     field = field_of_view(pixels)
-    return np.zeros_like(pixels) if field is None else _keep(pixels, field, 1)
+    if field is None:
+        return np.zeros_like(pixels)
+    return _keep(pixels, field, step=1)
 
 
 def _keep(pixels: Pixels, field: Pixels, step: int) -> Pixels:
     """Cut out the field's bounding box and blank the rest of it. `field` is `step` times coarser."""
     x, y, width, height = cv2.boundingRect(field)
     box = pixels[y * step : (y + height) * step, x * step : (x + width) * step]
-    inside = cv2.resize(
-        field[y : y + height, x : x + width], box.shape[1::-1], interpolation=cv2.INTER_NEAREST
-    )
+    box_height, box_width = box.shape[:2]
+    field_in_box = field[y : y + height, x : x + width]
+    inside = cv2.resize(field_in_box, (box_width, box_height), interpolation=cv2.INTER_NEAREST)
     return np.asarray(cv2.bitwise_and(box, box, mask=inside))

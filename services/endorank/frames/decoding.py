@@ -94,10 +94,10 @@ def _flattened(image: Image.Image, profile: bytes | None) -> Pixels:
 
 
 def _is_deep_colour(image: Image.Image) -> bool:
+    """Whether the file has 16 bits in each colour, which only the raw mode of Pillow's tiles tells."""
     has_deep_tiles = any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
-    return (
-        image.mode == "RGB" and has_deep_tiles and image.format != "BMP"
-    )  # whose 16 bits are a whole pixel's
+    # A BMP's 16 bits are those of a whole pixel.
+    return image.mode == "RGB" and has_deep_tiles and image.format != "BMP"
 
 
 @contextmanager

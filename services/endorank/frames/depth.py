@@ -8,23 +8,26 @@ from numpy.typing import NDArray
 
 STRIP_PIXELS = 2_100_000
 _USUAL_BITS = (1, 8, 10, 12, 16)  # the first is for floats from 0 to 1
+_SBIT_CHUNK = re.compile(rb"\0\0\0[\x01-\x04]sBIT(?P<bits>[\x01-\x10])")  # length, name, first channel
 
 Samples = NDArray[np.number]  # [height, width] or [height, width, 3]
 
 
 def likely_white(samples: Samples) -> float:
-    """The largest value of the least of the usual depths that holds all the samples."""
+    """A guess at the value of white: the top of the smallest usual depth that holds all the samples."""
     peak = _peak(samples)
     return next((2**bits - 1 for bits in _USUAL_BITS if peak < 2**bits), peak)
 
 
 def stated_white(file: bytes, samples: Samples) -> float | None:
-    """White by a PNG's sBIT chunk, if it has one."""
-    before_pixels = file[: max(file.find(b"IDAT"), 0)]
-    chunk = re.search(rb"\0\0\0[\x01-\x04]sBIT([\x01-\x10])", before_pixels)
-    if not file.startswith(b"\x89PNG") or chunk is None:
+    """The value of white by a PNG's sBIT chunk, which gives the significant bits. None if it has none."""
+    pixels_begin = file.find(b"IDAT")
+    if not file.startswith(b"\x89PNG") or pixels_begin < 0:
         return None
-    white = 2 ** chunk[1][0] - 1
+    chunk = _SBIT_CHUNK.search(file, endpos=pixels_begin)
+    if chunk is None:
+        return None
+    white = 2 ** ord(chunk["bits"]) - 1
     # The standard has writers scale such samples up to 16 bits, but not all do.
     return white if _peak(samples) <= white else 2**16 - 1
 

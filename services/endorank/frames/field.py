@@ -8,6 +8,12 @@ from endorank.frames.decoding import Pixels
 CONTRAST = 20  # grey levels between the margin and anything lit
 TEXT_LINE = np.ones((21, 21), np.uint8)  # thinner things are writing, in pictures up to 512 pixels
 MIN_SHARE = 0.03  # of the picture; a smaller patch is a logo
+FLAT_TOLERANCE = CONTRAST // 2  # grey levels within which a margin has one colour
+MIN_FLAT_SHARE = 0.7  # of the border
+MIN_REDNESS = 4  # grey levels by which tissue's red exceeds its other colours
+WHITE = 200  # the grey level above which a margin could be glare
+MIN_BLOWN_OUT_SHARE = 0.8  # of the middle
+SAMPLE_STEP = 4  # every fourth pixel is enough to judge a margin
 
 
 def field_of_view(pixels: Pixels) -> Pixels | None:
@@ -26,11 +32,21 @@ def field_of_view(pixels: Pixels) -> Pixels | None:
 
 def _margin_colour(pixels: Pixels) -> np.ndarray:
     """Black, unless most of the border has one flat colour that cannot be tissue or glare."""
-    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])[::4].astype(np.int16)
+    sides = [pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]
+    border = np.concatenate(sides)[::SAMPLE_STEP].astype(np.int16)
     colour = np.median(border, axis=0)
-    flat = (np.abs(border - colour).max(axis=1) <= CONTRAST // 2).mean() > 0.7
-    reddish = colour[0] > colour[1:].max() + 4
-    # Glare in the middle too means that the whole picture is blown out, not that it has a white margin.
-    middle = pixels[len(pixels) // 3 : -len(pixels) // 3 : 4, ::4]
-    blown_out = colour.min() > 200 and middle.size and (middle.min(axis=2) > 200).mean() > 0.8
-    return colour if flat and not reddish and not blown_out and colour.max() > CONTRAST // 2 else np.zeros(3)
+    red, green, blue = colour
+    is_flat = (np.abs(border - colour).max(axis=1) <= FLAT_TOLERANCE).mean() > MIN_FLAT_SHARE
+    is_black = colour.max() <= FLAT_TOLERANCE
+    is_tissue = red > max(green, blue) + MIN_REDNESS
+    is_glare = colour.min() > WHITE and _is_blown_out(pixels)
+    if is_flat and not (is_black or is_tissue or is_glare):
+        return colour
+    return np.zeros(3)
+
+
+def _is_blown_out(pixels: Pixels) -> bool:
+    """Whether the middle third is white too, which it is not in a picture with a white margin."""
+    height = len(pixels)
+    middle = pixels[height // 3 : 2 * height // 3 : SAMPLE_STEP, ::SAMPLE_STEP]
+    return middle.size > 0 and (middle.min(axis=2) > WHITE).mean() > MIN_BLOWN_OUT_SHARE

@@ -12,6 +12,7 @@ _DOCUMENT_SUFFIXES = {
     *(".tsv", ".txt", ".xls", ".xlsm", ".xlsx", ".xml", ".yaml", ".yml", ".zip"),
 }
 _HIDDEN_PREFIXES = (".", "__MACOSX", "@eaDir")
+# On a disc: a name with no suffix, other than these four, or with a DICOM or numeric suffix.
 _DICOM_NAME = re.compile(r"(?!DICOMDIR$|LOCKFILE$|README$|VERSION$)([^.]+|.*\.(dcm|dicom|dic|ima|\d+))", re.I)
 
 
@@ -24,7 +25,7 @@ def picture_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def may_be_picture(file: Path) -> bool:
-    """By its name alone: whether a file in a folder is worth opening."""
+    """Whether a file in a folder is worth opening, by its name alone."""
     return not file.name.startswith(_HIDDEN_PREFIXES) and file.suffix.lower() not in _DOCUMENT_SUFFIXES
 
 

@@ -14,7 +14,7 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class Mask(Value):
-    """In fractions of the upright, uncropped picture."""
+    """A rectangle to blank, in fractions of the upright, uncropped picture."""
 
     left: Fraction
     top: Fraction
@@ -29,8 +29,10 @@ class Mask(Value):
 
 
 def blank(pixels: "Pixels", masks: tuple[Mask, ...]) -> "Pixels":
+    """The picture with each mask in black. The array that is given stays as it is."""
     height, width, _ = pixels.shape
-    pixels = pixels.copy() if masks else pixels
+    if masks:
+        pixels = pixels.copy()
     for mask in masks:
         rows = slice(math.floor(mask.top * height), math.ceil(mask.bottom * height))
         columns = slice(math.floor(mask.left * width), math.ceil(mask.right * width))

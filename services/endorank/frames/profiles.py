@@ -32,7 +32,7 @@ def to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
 
 @lru_cache(maxsize=4)  # the pictures of one device share a profile
 def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None if there is nothing to do, or no way to do it."""
+    """The transform from a profile to sRGB. None if the profile is unusable, or sRGB in effect."""
     try:
         transform = ImageCms.buildTransform(
             io.BytesIO(profile),
@@ -51,6 +51,7 @@ def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform 
 
 
 def _changes_nothing(transform: ImageCms.ImageCmsTransform) -> bool:
+    """Whether a transform leaves a grid of 16 x 16 x 16 colours as it is, but for rounding."""
     colours = np.array([list(product(range(0, 256, 17), repeat=3))], np.uint8)
     converted = np.asarray(transform.apply(Image.fromarray(colours)))
     return bool(np.abs(converted.astype(int) - colours).max() <= SRGB_TOLERANCE)

@@ -9,13 +9,17 @@ from endorank.frames.decoding import Pixels
 from endorank.frames.scene import is_not_endoscopy
 
 SIDE = 160  # every frame is judged at one size, so that the limits suit any resolution
-DARK, GLARE = 45, 235  # grey levels
+DARK = 45  # a grey level
+GLARE = 235  # a grey level
 MIN_USABLE_SHARE = 0.25
 MAX_YELLOW_SHARE = 0.3  # colitis, with its yellowish ulcers, has up to 0.1
+MIN_RED_OUT_SHARE = 0.6
 MIN_DETAIL = 0.0036  # median fine contrast; sharp mucosa has about 0.01
 
 
 class Flaw(StrEnum):
+    """Why a frame is not assessable."""
+
     DARK = "dark"
     BLOWN_OUT = "blown_out"
     BLURRED = "blurred"
@@ -35,12 +39,13 @@ def find_flaw(pixels: Pixels) -> Flaw | None:
     usable = cv2.erode((lit & ~glare).astype(np.uint8), np.ones((7, 7), np.uint8)).astype(bool)
     if usable.mean() < MIN_USABLE_SHARE:
         return Flaw.BLOWN_OUT if glare.sum() > (~lit).sum() else Flaw.DARK
-    if ((green > 0.8 * red) & (blue < 0.7 * green))[usable].mean() > MAX_YELLOW_SHARE:
+    yellow = (green > 0.8 * red) & (blue < 0.7 * green)
+    if yellow[usable].mean() > MAX_YELLOW_SHARE:
         return Flaw.OBSCURED  # by stool or bile, which a model takes for ulcers
     if np.median(_fine_contrast(green)[usable]) >= MIN_DETAIL:
         return None  # however red: bleeding mucosa has texture, a lens against the wall has none
     deep_red = (green < 0.6 * red) & (blue < 0.4 * red)
-    return Flaw.RED_OUT if deep_red[usable].mean() > 0.6 else Flaw.BLURRED
+    return Flaw.RED_OUT if deep_red[usable].mean() > MIN_RED_OUT_SHARE else Flaw.BLURRED
 
 
 def _fine_contrast(green: np.ndarray) -> np.ndarray:

@@ -2,6 +2,9 @@
 
 A yes costs the frame its pixels, so each rule asks for positive evidence, and doubt means no. No colour
 is evidence by itself: dye and narrow-band light make mucosa blue, green or nearly grey.
+
+Levels, contrasts and saturations run from 0 to 255, and hues from 0 to 179, as in OpenCV. A share is of the
+view's field, unless it says otherwise. A shape is a height and a width in pixels.
 """
 
 import cv2
@@ -11,31 +14,95 @@ from endorank.frames.decoding import Pixels
 
 SIDE = 128  # every frame is judged at one size, so that the limits suit any resolution
 MIN_SIDE = 32
-DARK, LIT, GLARE = 45, 80, 250  # grey levels
-INSET = (75, 170, 20), (88, 255, 255)  # a scope-position display's green, as a range of OpenCV's HSV
-DYE = (60, 50, 25), (125, 255, 255)
-MIN_LIT_SHARE = 0.1
-MIN_GREY_SHARE, MIN_MIDTONE_SHARE = 0.95, 0.4
-MIN_BAR_SHARE = 0.05
-MIN_DRAWN_SHARE = 0.5  # writing may cover the rest
+MIN_LIT_SHARE = 0.1  # of the whole frame
+MOST = 0.5  # as a share
+SAMPLE_STEP = 4  # a median is taken over every fourth row and column
+
+# Levels
+BLACK = 2
+DARK = 45
+LIT = 80
 NEAR_GLARE = 200
-MIN_ONE_TINT_SHARE, MIN_EVEN_SHARE = 0.8, 0.97  # of the ground between the writing
+GLARE = 250
+
+# Colours
+INSET_GREEN = (75, 170, 20), (88, 255, 255)  # of a scope-position display, as a range of HSV
+DYE = (60, 50, 25), (125, 255, 255)  # green to blue
+BLOOD_RATIO = np.float32(1.5)  # red is this many times the other channels...
+BLOOD_MARGIN = 15  # ...and this much more
+MIN_WARM_SATURATION = 10
+
+# The field
+NEIGHBOURS = (3, 3)
+THINNEST_MASK = (1, 15)  # at twice the size
+RIM = (9, 9)  # left out around whatever is blank
+MIN_CORNER_SHARE = 0.02  # of the whole frame
+
+# Grey pictures
+MAX_GREY_CHROMA = 4
+MIN_GREY_SHARE = 0.95
+MIN_MIDTONE_SHARE = 0.4
+
+# Colour bars
+PRIMARY_HUES = (0, 60, 120)
+PRIMARY_HUE_TOLERANCE = 8
+MIN_PURE_SATURATION = 200
+MIN_BAR_SHARE = 0.05
+
+# Drawn screens
+DRAWN_TOLERANCE = 2
+MIN_DRAWN_SHARE = 0.5  # writing may cover the rest
+
+# Pages and photographed screens
+MIN_STROKE_CONTRAST = 25
+AROUND_STROKES = (7, 7)  # at twice the size; this is not ground
+TINT_TOLERANCE = 3  # in percent of the brightest channel
+MIN_ONE_TINT_SHARE = 0.8  # of the ground between the writing
+EVEN_TOLERANCE = 3
+MIN_EVEN_SHARE = 0.97  # of the ground too
+
+# Writing, whose shapes are at twice the size
+WIDER_THAN_STROKE = (1, 5)
+MIN_NARROW_CONTRAST = 30  # with what is beside a stroke
+PAPER_SIDE = 9  # of the square whose median is the paper
+MIN_INK_CONTRAST = 40  # with the paper
+LETTER_GAP = (1, 7)
+SHORTEST_WORD = (1, 21)
 MIN_WRITING_SHARE = 0.005  # about one line
 MIN_WRITING_SHARE_IN_SCOPE = 0.05  # more than an endoscope writes over its picture
-MIN_EDGE_SHARE, MIN_GAP_SHARE = 0.09, 0.03
-MIN_SMOOTH_SHARE, MIN_SMOOTH_SHARE_IF_SUSPECT = 0.25, 0.12  # ulcers have edges too, but are rough
+
+# Objects. A step or a depth is a contrast over the brightness, with an offset that quietens dark noise.
+STEP_OFFSET = np.float32(80)
+MIN_EDGE_STEP = 0.2
+MAX_SMOOTH_STEP = 0.02
+WIDEST_GAP = (15, 15)
+DEPTH_OFFSET = np.float32(60)
+MIN_GAP_DEPTH = 0.3
+MIN_EDGE_SHARE = 0.09
 CROWDED_EDGE_SHARE = 0.2
-MAX_DRY_GLINTS = 8
+MIN_GAP_SHARE = 0.03
+MIN_SMOOTH_SHARE = 0.25  # ulcers have edges too, but are rough
+MIN_SMOOTH_SHARE_IF_SUSPECT = 0.12
+
+# Glints
+WIDEST_GLINT = (5, 5)
+MIN_GLINT_CONTRAST = 30
+MAX_DRY_GLINTS = 8  # pixels
 
 
 def is_not_endoscopy(frame: Pixels) -> bool:
-    """Of a cleaned frame. One that is too small, dark or blank to tell gets the benefit of the doubt."""
-    if min(frame.shape[:2]) < MIN_SIDE:
+    """Whether a cleaned frame is clearly a screen, a page, an X-ray, colour bars, a person or a room.
+
+    One that is too small, dark or blank to tell gets the benefit of the doubt.
+    """
+    height, width = frame.shape[:2]
+    if min(height, width) < MIN_SIDE:
         return False
     view = _View(frame)
     if _is_drawn_screen(view):
         return True
-    if (view.field & (view.value > LIT)).mean() < MIN_LIT_SHARE:
+    lit = view.field & (view.value > LIT)
+    if lit.mean() < MIN_LIT_SHARE:
         return False
     return _is_grey(view) or _is_colour_bars(view) or _is_page_or_screen(view) or _shows_objects(view)
 
@@ -49,18 +116,24 @@ class _View:
         self.rgb = _shrunk(large)
         self.hsv = cv2.cvtColor(self.rgb, cv2.COLOR_RGB2HSV)
         self.hue, self.saturation, self.value = cv2.split(self.hsv)
-        red, green, blue = cv2.split(self.rgb)
-        self.blood = red > np.maximum(green, blue) * np.float32(1.5) + 15
-        self.warm = (red == self.value) & (self.saturation > 10)
-        black = _shrunk(255 * _opened(self.fine_value <= 2, 1, 15)) > 0  # a mask may be one thin line
-        blank = black | _opened(cv2.inRange(self.hsv, *INSET) > 0, 3, 3)
-        white_out = np.mean(self.value > GLARE) > 0.5 and self.value[0, 0] < GLARE  # its corners may be grey
-        self.in_scope = blank.mean() > 0.02 or white_out  # an endoscope's picture has black corners
-        blank[2 * SIDE // 3 :, : SIDE // 3] = 1  # where an inset lies, whatever its colour
-        self.field = cv2.dilate(blank, _box(9, 9), borderType=cv2.BORDER_CONSTANT, borderValue=1) == 0
 
-    def share(self, where: np.ndarray, of: np.ndarray | bool = True) -> float:
-        whole = self.field & of
+        red, green, blue = cv2.split(self.rgb)
+        self.blood = red > np.maximum(green, blue) * BLOOD_RATIO + BLOOD_MARGIN
+        self.warm = (red == self.value) & (self.saturation > MIN_WARM_SATURATION)
+
+        black = _shrunk(255 * _opened(self.fine_value <= BLACK, THINNEST_MASK)) > 0
+        inset = _opened(cv2.inRange(self.hsv, *INSET_GREEN) > 0, NEIGHBOURS)
+        blank = black | inset
+        # An endoscope's picture has black corners, which in a white-out may be grey.
+        is_white_out = np.mean(self.value > GLARE) > MOST and self.value[0, 0] < GLARE
+        self.in_scope = blank.mean() > MIN_CORNER_SHARE or is_white_out
+
+        blank[2 * SIDE // 3 :, : SIDE // 3] = 1  # the bottom left, where an inset lies whatever its colour
+        self.field = cv2.dilate(blank, _box(RIM), borderType=cv2.BORDER_CONSTANT, borderValue=1) == 0
+
+    def share(self, where: np.ndarray, of: np.ndarray | None = None) -> float:
+        """The share of the field that `where` covers, or of the field's part that lies in `of`."""
+        whole = self.field if of is None else self.field & of
         return int(np.count_nonzero(where & whole)) / max(int(np.count_nonzero(whole)), 1)
 
 
@@ -68,13 +141,15 @@ def _is_grey(view: _View) -> bool:
     """No colour at all, as in an X-ray. Glare has none either, so there must be midtones."""
     chroma = cv2.multiply(view.saturation, view.value, scale=1 / 255)
     midtone = (view.value > DARK) & (view.value < GLARE)
-    return view.share(chroma <= 4) > MIN_GREY_SHARE and view.share(midtone) > MIN_MIDTONE_SHARE
+    return view.share(chroma <= MAX_GREY_CHROMA) > MIN_GREY_SHARE and view.share(midtone) > MIN_MIDTONE_SHARE
 
 
 def _is_colour_bars(view: _View) -> bool:
     """Pure red, pure green and pure blue, all at once."""
-    pure = (view.saturation > 200) & (view.value > LIT)
-    return all(view.share(pure & (abs(view.hue - np.int16(hue)) < 8)) > MIN_BAR_SHARE for hue in (0, 60, 120))
+    pure = (view.saturation > MIN_PURE_SATURATION) & (view.value > LIT)
+    hues = view.hue.astype(np.int16)
+    bars = (pure & (abs(hues - primary) < PRIMARY_HUE_TOLERANCE) for primary in PRIMARY_HUES)
+    return all(view.share(bar) > MIN_BAR_SHARE for bar in bars)
 
 
 def _is_drawn_screen(view: _View) -> bool:
@@ -82,78 +157,102 @@ def _is_drawn_screen(view: _View) -> bool:
 
     No lamp lights tissue so evenly, unless all is dark or all is glare.
     """
-    sample = view.rgb[::4, ::4].astype(np.int16)
-    in_field = view.field[::4, ::4]
-    is_midtone = (view.value > DARK) & (view.rgb.min(axis=2) < NEAR_GLARE)
-    if not in_field.any() or view.share(is_midtone) < 0.5:
+    sample = _sampled(view.rgb).astype(np.int16)
+    in_field = _sampled(view.field)
+    midtone = (view.value > DARK) & (view.rgb.min(axis=2) < NEAR_GLARE)
+    if not in_field.any() or view.share(midtone) < MOST:
         return False
     for axis in (0, 1):
-        is_usual = np.abs(sample - np.median(sample, axis, keepdims=True)).max(axis=2) <= 2
-        if is_usual[in_field].mean() > MIN_DRAWN_SHARE:
-            return _has_writing(view, view.fine_value) or _has_writing(view, cv2.bitwise_not(view.fine_value))
+        ground = np.median(sample, axis, keepdims=True)
+        is_ground = np.abs(sample - ground).max(axis=2) <= DRAWN_TOLERANCE
+        if is_ground[in_field].mean() > MIN_DRAWN_SHARE:
+            return _has_dark_writing(view) or _has_light_writing(view)
     return False
 
 
 def _is_page_or_screen(view: _View) -> bool:
     """Dark writing on one tint, or light writing on an even ground of a cold colour."""
-    if view.share(view.blood) > 0.5:
+    if view.share(view.blood) > MOST:
         return False  # a red-out is as plain as paper, and may have the endoscope's own writing on it
-    strokes = (_range(view.fine_value) > 25).astype(np.uint8)
-    ground = _shrunk(cv2.dilate(strokes, _box(7, 7))) == 0
-    tint = cv2.divide(view.rgb, cv2.merge([view.value] * 3), scale=100)  # shading leaves this alone
-    usual = np.median(tint[::4, ::4].reshape(-1, 3), axis=0)
-    one_tint = cv2.inRange(tint, usual - 3, usual + 3) > 0
-    one_tint_share = max(view.share(one_tint, of=ground), view.share(one_tint))  # a full page has no ground
-    if one_tint_share > MIN_ONE_TINT_SHARE and _has_writing(view, view.fine_value):
+    strokes = (_range(view.fine_value) > MIN_STROKE_CONTRAST).astype(np.uint8)
+    ground = _shrunk(cv2.dilate(strokes, _box(AROUND_STROKES))) == 0
+    if _has_one_tint(view, ground) and _has_dark_writing(view):
         return True
-    even = view.share(_range(view.value) <= 3, of=ground) > MIN_EVEN_SHARE
-    return even and view.share(view.warm) < 0.5 and _has_writing(view, cv2.bitwise_not(view.fine_value))
+    is_even = view.share(_range(view.value) <= EVEN_TOLERANCE, of=ground) > MIN_EVEN_SHARE
+    return is_even and view.share(view.warm) < MOST and _has_light_writing(view)
+
+
+def _has_one_tint(view: _View, ground: np.ndarray) -> bool:
+    """Whether the channels keep their proportions, as those of paper do under any shading."""
+    tint = cv2.divide(view.rgb, cv2.merge([view.value] * 3), scale=100)
+    usual = np.median(_sampled(tint).reshape(-1, 3), axis=0)
+    is_usual = cv2.inRange(tint, usual - TINT_TOLERANCE, usual + TINT_TOLERANCE) > 0
+    share = max(view.share(is_usual, of=ground), view.share(is_usual))  # a full page has no ground
+    return share > MIN_ONE_TINT_SHARE
+
+
+def _has_dark_writing(view: _View) -> bool:
+    return _has_writing(view, view.fine_value)
+
+
+def _has_light_writing(view: _View) -> bool:
+    return _has_writing(view, cv2.bitwise_not(view.fine_value))
 
 
 def _has_writing(view: _View, value: np.ndarray) -> bool:
-    """Thin, dark strokes that run together into level lines."""
-    narrow = cv2.morphologyEx(value, cv2.MORPH_BLACKHAT, _box(1, 5)) > 30
-    dark = cv2.subtract(cv2.medianBlur(value, 9), value) > 40
-    words = cv2.morphologyEx((narrow & dark).astype(np.uint8), cv2.MORPH_CLOSE, _box(1, 7))
-    lines = _shrunk(_opened(words, 1, 21)) > 0
-    return view.share(lines) > (MIN_WRITING_SHARE_IN_SCOPE if view.in_scope else MIN_WRITING_SHARE)
+    """Thin strokes that are dark in `value`, and run together into level lines."""
+    narrow = cv2.morphologyEx(value, cv2.MORPH_BLACKHAT, _box(WIDER_THAN_STROKE)) > MIN_NARROW_CONTRAST
+    dark = cv2.subtract(cv2.medianBlur(value, PAPER_SIDE), value) > MIN_INK_CONTRAST
+    words = cv2.morphologyEx((narrow & dark).astype(np.uint8), cv2.MORPH_CLOSE, _box(LETTER_GAP))
+    lines = _shrunk(_opened(words, SHORTEST_WORD)) > 0
+    min_share = MIN_WRITING_SHARE_IN_SCOPE if view.in_scope else MIN_WRITING_SHARE
+    return view.share(lines) > min_share
 
 
 def _shows_objects(view: _View) -> bool:
     """People and rooms: hard edges and dark gaps, such as eyes and hair, between smooth surfaces."""
     unstained = ~view.blood & (cv2.inRange(view.hsv, *DYE) == 0)
-    matt = _opened(view.value, 3, 3)  # without glints and light writing
-    step = _range(matt) / (cv2.dilate(matt, _box(3, 3)) + np.float32(80))
-    filled = cv2.morphologyEx(matt, cv2.MORPH_CLOSE, _box(15, 15))
-    gap = (filled - matt) / (filled + np.float32(60)) > 0.3
-    edge_share = view.share(unstained & (step > 0.2))
-    if edge_share < MIN_EDGE_SHARE or view.share(unstained & gap) < MIN_GAP_SHARE:
+    matt = _opened(view.value, NEIGHBOURS)  # without glints and light writing
+    step = _range(matt) / (cv2.dilate(matt, _box(NEIGHBOURS)) + STEP_OFFSET)
+    filled = cv2.morphologyEx(matt, cv2.MORPH_CLOSE, _box(WIDEST_GAP))
+    depth = (filled - matt) / (filled + DEPTH_OFFSET)
+
+    edge_share = view.share(unstained & (step > MIN_EDGE_STEP))
+    gap_share = view.share(unstained & (depth > MIN_GAP_DEPTH))
+    if edge_share < MIN_EDGE_SHARE or gap_share < MIN_GAP_SHARE:
         return False
-    smooth_share = view.share((step < 0.02) & (view.value < GLARE), of=view.value > DARK)
-    suspect = edge_share > CROWDED_EDGE_SHARE or _is_dry(view)
-    return smooth_share > (MIN_SMOOTH_SHARE_IF_SUSPECT if suspect else MIN_SMOOTH_SHARE)
+
+    smooth = (step < MAX_SMOOTH_STEP) & (view.value < GLARE)
+    is_suspect = edge_share > CROWDED_EDGE_SHARE or _is_dry(view)
+    min_share = MIN_SMOOTH_SHARE_IF_SUSPECT if is_suspect else MIN_SMOOTH_SHARE
+    return view.share(smooth, of=view.value > DARK) > min_share
 
 
 def _is_dry(view: _View) -> bool:
-    """Mucosa glints: it has spots that are whiter than everything on a ring around them."""
+    """Whether the view lacks the glints of wet mucosa: spots whiter than a whole ring around them."""
     whiteness = view.rgb.min(axis=2)
-    ring = np.pad(np.zeros((5, 5), np.uint8), 1, constant_values=1)
-    glints = cv2.subtract(whiteness, cv2.dilate(whiteness, ring)) > 30
+    ring = np.pad(np.zeros(WIDEST_GLINT, np.uint8), 1, constant_values=1)
+    glints = cv2.subtract(whiteness, cv2.dilate(whiteness, ring)) > MIN_GLINT_CONTRAST
     return bool(np.count_nonzero(glints & view.field) <= MAX_DRY_GLINTS)
 
 
 def _range(grey: np.ndarray) -> np.ndarray:
     """The brightest less the darkest of each pixel's neighbours."""
-    return cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, _box(3, 3))
+    return cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, _box(NEIGHBOURS))
 
 
-def _opened(grey: np.ndarray, height: int, width: int) -> np.ndarray:
-    return cv2.morphologyEx(grey.astype(np.uint8), cv2.MORPH_OPEN, _box(height, width))
+def _opened(grey: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The image without the bright things that are too small to hold this shape."""
+    return cv2.morphologyEx(grey.astype(np.uint8), cv2.MORPH_OPEN, _box(shape))
 
 
 def _shrunk(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 
-def _box(height: int, width: int) -> np.ndarray:
-    return np.ones((height, width), np.uint8)
+def _sampled(image: np.ndarray) -> np.ndarray:
+    return image[::SAMPLE_STEP, ::SAMPLE_STEP]
+
+
+def _box(shape: tuple[int, int]) -> np.ndarray:
+    return np.ones(shape, np.uint8)

@@ -33,16 +33,19 @@ def clean_file(file: Path, *, plain: bool, masks: tuple[Mask, ...]) -> Frame:
     def guess_white(samples: Samples) -> float:
         folder = file.resolve().parent
         with _one_survey_at_a_time:
-            return max(
-                likely_white(samples), _white_of_folder(folder, samples.dtype.kind, folder.stat().st_mtime_ns)
-            )
+            folder_white = _white_of_folder(folder, samples.dtype.kind, folder.stat().st_mtime_ns)
+            return max(likely_white(samples), folder_white)
 
     return clean(read_image(file), plain=plain, masks=masks, guess_white=guess_white)
 
 
 @lru_cache(maxsize=1024)
 def _white_of_folder(folder: Path, kind: str, changed_at: int) -> float:
-    """Over the pictures whose samples are of one `kind`, integer or float. A changed folder is read anew."""
+    """The highest likely white among a folder's deep pictures that do not state their depth.
+
+    Only those count whose samples are of this `kind`, integer or float. `changed_at` is there for the
+    cache, so that a changed folder is read anew.
+    """
     whites = [0.0]
     for file in folder.iterdir():
         if not (file.is_file() and may_be_picture(file)):
