@@ -34,7 +34,10 @@ def current_plan(database: Database) -> Plan | None:
 
 @dataclass(frozen=True)
 class Campaign:
-    """A round collects answers, then trains. All state is stored, so any step can be cut off and repeated."""
+    """Runs the rounds. Each collects answers, trains on all so far, and chooses the next round's questions.
+
+    All state is stored, so any step can be cut off and repeated.
+    """
 
     database: Database
     pool: Pool
@@ -49,22 +52,22 @@ class Campaign:
         if self.pool.size().training < 2:
             raise NotReady("the pool needs at least two training frames; import some first")
         with self.database.write(Lock.LABELLING) as sql:
-            if latest := sql.execute(_LATEST).first():
+            latest = sql.execute(_LATEST).first()
+            if latest:
                 if latest.stage == Stage.TRAINING:
                     raise NotReady("the plan cannot change during training; wait, or cancel it")
                 # A finished campaign goes on from its last model if the new plan has more rounds.
                 extended = latest.stage == Stage.DONE and plan.k > latest.number
                 stage = Stage.TRAINING if extended else latest.stage
                 _update(sql, latest, plan=plan.model_dump(mode="json"), stage=stage)
-            record(
-                sql, by, "planned campaign", f"r={plan.r:g} s={plan.s:g} K={plan.k} {plan.selection.strategy}"
-            )
+            outline = f"r={plan.r:g} s={plan.s:g} K={plan.k} {plan.selection.strategy}"
+            record(sql, by, "planned campaign", outline)
         if latest is None:
-            self._open_round(plan, 0, None)
+            self._open_round(plan, number=0, model_id=None)
 
     def next_round(self, by: str, *, force: bool = False) -> None:
         """Ask for training, which `work` then does."""
-        teaching = any(pair.label != 0.5 for pair in self.answers.training_pairs())
+        has_only_ties = all(pair.is_tie for pair in self.answers.training_pairs())
         with self.database.write(Lock.LABELLING) as sql:
             latest = sql.execute(_LATEST).first()
             if latest is None or latest.stage == Stage.DONE:
@@ -73,15 +76,16 @@ class Campaign:
                 )
             if latest.stage == Stage.TRAINING:
                 return
-            waiting = sum(one.number for one in tally(sql) if one.open and one.round == latest.number)
+            waiting = sum(group.size for group in tally(sql) if group.open and group.round == latest.number)
             if waiting and not force:
                 raise NotReady.unless_forced(f"{waiting} questions are still open")
-            if not teaching:
+            if has_only_ties:
                 raise NotReady("no rater has yet found one training frame worse than another")
             _update(sql, latest, stage=Stage.TRAINING, job_id=None, model_id=None, error=None)
             record(sql, by, "started training", latest.number)
 
     def cancel(self, by: str) -> None:
+        """Stop training. The round goes back to collecting answers."""
         with self.database.write(Lock.LABELLING) as sql:
             latest = sql.execute(_LATEST).first()
             if latest is None or latest.stage != Stage.TRAINING:
@@ -97,10 +101,14 @@ class Campaign:
             latest = sql.execute(_LATEST).first()
         if latest is None or latest.stage != Stage.TRAINING:
             return
-        plan, job_id = Plan(**latest.plan), latest.job_id
+        plan = Plan(**latest.plan)
+        job_id = latest.job_id
+        model_id = latest.model_id
         try:
-            job_id = job_id or self._submit(plan, latest)
-            model_id = latest.model_id or self._register(job_id, self.train(job_id))
+            if not job_id:  # else an earlier try was cut off, and its job goes on
+                job_id = self._submit(plan, latest.number)
+            if not model_id:  # else this is the last round of a finished campaign that was given more
+                model_id = self._register(job_id, self.train(job_id))
             self._open_round(plan, latest.number + 1, model_id, job_id)
         except Unavailable:
             raise  # the round stays as it is, for the next try
@@ -110,31 +118,37 @@ class Campaign:
             log.exception("round %d failed", latest.number)
             self._give_up(latest.number, job_id, "an internal error; the service's log has it")
 
-    def _submit(self, plan: Plan, latest: sa.Row[Any]) -> str:
-        """Fixes the comparisons that this round's model sees; later answers wait for the next."""
-        with self.database.read() as sql:
-            previous = sql.scalar(sa.select(rounds.c.model_id).where(rounds.c.number == latest.number - 1))
-        warm = (
-            previous
-            and plan.recipe.warm_epochs
-            and self.registry.store.card(previous).network == plan.recipe.network
-            and not self.registry.get(previous).saw_deleted_patient
+    def _submit(self, plan: Plan, number: int) -> str:
+        """Store a round's training job. That fixes its comparisons; later answers wait for the next round."""
+        start_model_id = self._warm_start(plan, number)
+        job = Job(
+            pairs=sorted(self.answers.training_pairs()),
+            recipe=plan.recipe,
+            seed=plan.seed,
+            plain_images=self.pool.is_plain(),
+            start_model_id=start_model_id,
         )
-        job_id = self.jobs.submit(
-            Job(
-                pairs=sorted(self.answers.training_pairs()),
-                recipe=plan.recipe,
-                seed=plan.seed,
-                plain_images=self.pool.is_plain(),
-                start_model_id=previous if warm else None,
-            )
-        )
+        job_id = self.jobs.submit(job)
         with self.database.write(Lock.LABELLING) as sql:
-            if not sql.execute(_still_training(latest.number, None).values(job_id=job_id)).rowcount:
+            noted = sql.execute(_still_training(number, job_id=None).values(job_id=job_id))
+            if not noted.rowcount:
                 raise NotReady("training was cancelled")
         return job_id
 
+    def _warm_start(self, plan: Plan, number: int) -> str | None:
+        """The model of the round before, if this round's training may start from it."""
+        with self.database.read() as sql:
+            previous = sql.scalar(sa.select(rounds.c.model_id).where(rounds.c.number == number - 1))
+        if not previous or not plan.recipe.warm_epochs:
+            return None
+        if self.registry.store.card(previous).network != plan.recipe.network:
+            return None
+        if self.registry.get(previous).saw_deleted_patient:
+            return None
+        return previous
+
     def _register(self, job_id: str, model_id: str) -> str:
+        """Calibrate, register and test a trained model. Returns its id, which a calibration changes."""
         seen = self.jobs.job(job_id).keys
         with suppress(NotReady):  # too few grades so far
             model_id, graded = self.registry.calibrated(model_id)
@@ -146,22 +160,23 @@ class Campaign:
         return model_id
 
     def _open_round(self, plan: Plan, number: int, model_id: str | None, job_id: str | None = None) -> None:
-        """Closes the round before, in the same transaction. Past round K it only does that."""
-        new = self.chooser.questions(plan, number, model_id) if number <= plan.k else None
+        """Close the round before, and queue this one's questions, in one transaction. Past K, only close.
+
+        The model and the job are those of the round before.
+        """
+        is_planned = number <= plan.k
+        questions = self.chooser.questions(plan, number, model_id) if is_planned else []
         with self.database.write(Lock.LABELLING) as sql:
-            if number:
+            if number > 0:
                 closing = _still_training(number - 1, job_id).values(stage=Stage.DONE, model_id=model_id)
                 if not sql.execute(closing).rowcount:
                     return  # cancelled meanwhile
             elif sql.execute(_LATEST).first():
                 return  # another caller was first
-            if new is not None:
-                sql.execute(
-                    rounds.insert().values(
-                        number=number, plan=plan.model_dump(mode="json"), stage=Stage.COLLECTING
-                    )
-                )
-                ask(sql, number, new)
+            if is_planned:
+                row = {"number": number, "plan": plan.model_dump(mode="json"), "stage": Stage.COLLECTING}
+                sql.execute(rounds.insert().values(row))
+                ask(sql, number, questions)
 
     def _give_up(self, number: int, job_id: str | None, cause: str) -> None:
         with self.database.write(Lock.LABELLING) as sql:
@@ -173,4 +188,5 @@ def _update(sql: sa.Connection, row: sa.Row[Any], **values: object) -> None:
 
 
 def _still_training(number: int, job_id: str | None) -> sa.Update:
+    """An update of a round that takes effect only if the round is still training this job."""
     return rounds.update().filter_by(number=number, stage=Stage.TRAINING, job_id=job_id)

@@ -8,12 +8,16 @@ from endorank.values import Value, Word
 
 
 class Stage(Word):
+    """What a round is doing."""
+
     COLLECTING = "collecting"
     TRAINING = "training"
     DONE = "done"
 
 
 class Round(Value):
+    """One round: its counts of questions, how its training goes, and its model."""
+
     number: int
     stage: Stage
     asked: int
@@ -24,6 +28,8 @@ class Round(Value):
 
 
 class Standing(Value):
+    """The pool, the plan, the rounds and the raters' work so far, with what to do next."""
+
     pool: PoolSize
     plan: Plan | None = None
     rounds: list[Round]

@@ -13,11 +13,15 @@ MAX_PAIRS_PER_ROUND = 100_000
 
 
 class Unit(Word):
+    """What r and s count: pairs per hundred frames, or pairs."""
+
     PERCENT = "percent"
     PAIRS = "pairs"
 
 
 class Plan(Rules):
+    """A campaign's settings: r pairs in round 0, then K rounds of s, as in Kadota et al."""
+
     r: float = Field(20, ge=0, le=MAX_PAIRS_PER_ROUND)
     s: float = Field(5, gt=0, le=MAX_PAIRS_PER_ROUND)
     k: int = Field(6, ge=0)
@@ -38,12 +42,21 @@ class Plan(Rules):
 
     @model_validator(mode="after")
     def _within_all_pairs(self) -> Self:
-        if self.unit is Unit.PERCENT and (total := self.r + self.s * self.k) > 100 + 1e-9:
+        total = self.r + self.s * self.k
+        if self.unit is Unit.PERCENT and total > 100 + 1e-9:
             raise ValueError(f"r + sK is {total:g}%, and cannot be more than 100%")
         return self
 
     def pairs_in_round(self, number: int, pool: PoolSize) -> int:
-        """Totals are rounded, not rounds, so that plans of equal percent ask for equally many pairs."""
-        scale = (pool.training + pool.validation) / 100 if self.unit is Unit.PERCENT else 1
-        before = round((self.r + self.s * (number - 1)) * scale) if number else 0
-        return round((self.r + self.s * number) * scale) - before
+        """How many training pairs a round asks for.
+
+        Running totals are rounded, not rounds, so that plans of equal percent ask for equally many pairs.
+        """
+        pairs_per_unit = (pool.training + pool.validation) / 100 if self.unit is Unit.PERCENT else 1
+
+        def total_after(last: int) -> int:
+            return round((self.r + self.s * last) * pairs_per_unit)
+
+        if number == 0:
+            return total_after(0)
+        return total_after(number) - total_after(number - 1)

@@ -15,35 +15,45 @@ from endorank.store.schema import rounds
 from endorank.training.metrics import mcnemar
 
 WORTHWHILE_GAIN = 0.03  # in test accuracy over two rounds
+_Z_95 = 1.96  # standard errors on either side of a 95% interval
 
 
 def campaign_status(campaign: Campaign) -> Standing:
     with campaign.database.read() as sql:
         rows = sql.execute(rounds.select().order_by(rounds.c.number)).all()
-        counts = tally(sql)
-    asked, still_open, waiting = Counter[int](), Counter[int](), Counter[str]()
-    for number, kind, is_open, count in counts:
-        asked[number] += count
-        if is_open:
-            still_open[number] += count
-            waiting[kind] += count  # raters still get what an earlier round left open
+        groups = tally(sql)
+    asked = Counter[int]()  # by round
+    still_open = Counter[int]()  # by round
+    waiting = Counter[str]()  # by kind, over all rounds: raters still get what an earlier one left open
+    for group in groups:
+        asked[group.round] += group.size
+        if group.open:
+            still_open[group.round] += group.size
+            waiting[group.kind] += group.size
+
     models = {model.model_id: model for model in campaign.registry.all()}
-    history = [
-        Round(
-            number=row.number,
-            stage=row.stage,
-            asked=asked[row.number],
-            open=still_open[row.number],
-            progress=campaign.jobs.progress(row.job_id)
-            if row.stage == Stage.TRAINING and row.job_id
-            else None,
-            error=row.error,
-            model=models.get(row.model_id),
+    history = []
+    for row in rows:
+        has_running_job = row.stage == Stage.TRAINING and row.job_id
+        history.append(
+            Round(
+                number=row.number,
+                stage=row.stage,
+                asked=asked[row.number],
+                open=still_open[row.number],
+                progress=campaign.jobs.progress(row.job_id) if has_running_job else None,
+                error=row.error,
+                model=models.get(row.model_id),
+            )
         )
-        for row in rows
+
+    pool = campaign.pool.size()
+    answers = campaign.answers.in_force()
+    advice = [
+        _pool_warning(pool),
+        _trend_so_far(history, campaign.registry),
+        _next_step(history, pool, waiting),
     ]
-    pool, answers = campaign.pool.size(), campaign.answers.in_force()
-    advice = _lack(pool), _trend(history, campaign.registry), _next_step(history, pool, waiting)
     return Standing(
         pool=pool,
         plan=Plan(**rows[-1].plan) if rows else None,
@@ -54,20 +64,27 @@ def campaign_status(campaign: Campaign) -> Standing:
     )
 
 
-def _lack(pool: PoolSize) -> str:
-    """Whole patients are held out, so a pool of a few may have none. Raters should not find that out last."""
-    lacks = {"calibrated": pool.validation < MIN_GRADES, "tested": pool.test < 2}
-    if pool.training and (steps := " or ".join(step for step, lacking in lacks.items() if lacking)):
-        return f"Too few frames are held out for a model to be {steps}; import more patients."
-    return ""
+def _pool_warning(pool: PoolSize) -> str | None:
+    """A warning if too few frames are held out, as can happen in a pool of a few patients."""
+    impossible = []
+    if pool.validation < MIN_GRADES:
+        impossible.append("calibrated")
+    if pool.test < 2:
+        impossible.append("tested")
+    if not pool.training or not impossible:
+        return None
+    return f"Too few frames are held out for a model to be {' or '.join(impossible)}; import more patients."
 
 
-def _trend(history: list[Round], registry: Registry) -> str:
+def _trend_so_far(history: list[Round], registry: Registry) -> str | None:
+    """The trend over the last two rounds whose models were tested."""
     results = [registry.last_results(one.model.model_id) for one in history if one.model]
     tested = [right for right in results if len(right)]
+    if not tested:
+        return None
     if len(tested) < 3:
-        return "It takes three tested models to tell whether more answers still help." if tested else ""
-    return trend(tested[-3], tested[-1])
+        return "It takes three tested models to tell whether more answers still help."
+    return trend(before=tested[-3], latest=tested[-1])
 
 
 def trend(before: Results, latest: Results) -> str:
@@ -75,7 +92,7 @@ def trend(before: Results, latest: Results) -> str:
     pairs = len(latest)
     gain = latest.mean() - before.mean()
     # Only the pairs on which the two differ say anything. One is added, since none would claim certainty.
-    margin = 1.96 * math.sqrt((latest != before).sum() + 1) / pairs
+    margin = _Z_95 * math.sqrt((latest != before).sum() + 1) / pairs
     if gain > 0 and mcnemar(latest, before) < SIGNIFICANCE:
         verdict = "More answers still seem to help"
     elif gain + margin < WORTHWHILE_GAIN:

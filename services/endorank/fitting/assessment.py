@@ -15,28 +15,34 @@ from endorank.training.metrics import Metrics, evaluate
 
 @dataclass(frozen=True)
 class Assessment:
+    """How a model did on each held-out split."""
+
     model: Model  # with the calibration and the metrics in its card
     metrics: dict[Split, Metrics]
     scores: dict[Split, Scores]  # of the graded frames
 
 
 def assess(platform: Platform, model_id: str, dataset: Dataset) -> Assessment:
-    graded = {split: rows for split in (Split.VALIDATION, Split.TEST) if (rows := dataset.graded(split))}
-    scores = {
-        split: platform.scores.cached(model_id, [sample.key for sample, _ in rows])
-        for split, rows in graded.items()
-    }
-    grades = {split: [grade for _, grade in rows] for split, rows in graded.items()}
+    scores = {}
+    grades = {}
+    for split in (Split.VALIDATION, Split.TEST):
+        graded = dataset.graded(split)
+        if graded:
+            scores[split] = platform.scores.cached(model_id, [sample.key for sample, _ in graded])
+            grades[split] = [grade for _, grade in graded]
+
     calibration = None
-    with suppress(KeyError, NotReady):  # too few grades: the model then shows none
-        calibration = calibrate(scores[Split.VALIDATION].score, grades[Split.VALIDATION])
-    metrics = {
-        split: found
-        for split in graded
-        if (found := evaluate(scores[split].score, grades[split], calibration))
-    }
+    if Split.VALIDATION in scores:
+        with suppress(NotReady):  # too few grades: the model then shows none
+            calibration = calibrate(scores[Split.VALIDATION].score, grades[Split.VALIDATION])
+
+    metrics = {}
+    for split in scores:
+        found = evaluate(scores[split].score, grades[split], calibration)
+        if found:
+            metrics[split] = found
+
     model = platform.models.get(model_id)
-    provenance = model.card.provenance | {
-        "metrics": {split: found.model_dump() for split, found in metrics.items()}
-    }
+    figures = {split: found.model_dump() for split, found in metrics.items()}
+    provenance = model.card.provenance | {"metrics": figures}
     return Assessment(model.amended(calibration=calibration, provenance=provenance), metrics, scores)

@@ -17,21 +17,28 @@ from endorank.training.pairs import LabelledPair
 
 
 def verdict_from(left: float, right: float) -> Verdict:
-    return Verdict.SAME if left == right else Verdict.LEFT_WORSE if left > right else Verdict.RIGHT_WORSE
+    """What a rater says of two frames of these severities."""
+    if left == right:
+        return Verdict.SAME
+    return Verdict.LEFT_WORSE if left > right else Verdict.RIGHT_WORSE
 
 
 def pairs_from_grades(dataset: Dataset, percent: float, seed: int) -> list[LabelledPair]:
-    """Kadota et al., step 1."""
-    value = {sample.key: grade.value for sample, grade in dataset.graded(Split.TRAINING)}
-    if len(set(value.values())) < 2:
+    """Random pairs of training frames, labelled by their grades (Kadota et al., step 1)."""
+    graded = dataset.graded(Split.TRAINING)
+    grade_of = {sample.key: grade.value for sample, grade in graded}
+    if len(set(grade_of.values())) < 2:
         raise InvalidInput("training needs frames of two different grades, or comparisons given with --pairs")
-    keys = list(value)
-    fingerprints = fingerprint_rows([sample.fingerprint for sample, _ in dataset.graded(Split.TRAINING)])
+    keys = list(grade_of)
+    fingerprints = fingerprint_rows([sample.fingerprint for sample, _ in graded])
     offer = Offer(fingerprints, np.arange(len(keys)))
     rows = select(Selection(strategy=Strategy.RANDOM), offer, None, dataset.pair_count(percent), [seed, 0])
-    return [
-        LabelledPair(keys[a], keys[b], LABELS[verdict_from(value[keys[a]], value[keys[b]])]) for a, b in rows
-    ]
+    pairs = []
+    for left_row, right_row in rows:
+        left, right = keys[left_row], keys[right_row]
+        verdict = verdict_from(grade_of[left], grade_of[right])
+        pairs.append(LabelledPair(left, right, LABELS[verdict]))
+    return pairs
 
 
 def pairs_from_file(
@@ -44,10 +51,8 @@ def pairs_from_file(
             raise InvalidInput(f"{path} is not one of the data set's images")
         return dataset.keys[path]
 
-    records, training = (
-        read_answers(file, Kind.PAIR, key_of),
-        {sample.key for sample in dataset.samples[Split.TRAINING]},
-    )
+    records = read_answers(file, Kind.PAIR, key_of)
+    training = {sample.key for sample in dataset.samples[Split.TRAINING]}
     usable = [
         LabelledPair(one.left, one.right, LABELS[one.answer.verdict])
         for one in records
@@ -56,7 +61,9 @@ def pairs_from_file(
         and one.left != one.right
         and {one.left, one.right} <= training
     ]
-    drawn = np.random.default_rng(seed).permutation(len(usable))[
-        : dataset.pair_count(percent) if percent else None
-    ]
-    return [usable[at] for at in sorted(drawn)], len(records) - len(usable)
+    unusable_count = len(records) - len(usable)
+    if percent:
+        shuffled = np.random.default_rng(seed).permutation(len(usable))
+        drawn = shuffled[: dataset.pair_count(percent)]
+        usable = [usable[at] for at in sorted(drawn)]
+    return usable, unusable_count

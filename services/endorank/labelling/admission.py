@@ -35,9 +35,15 @@ class Admission:
         self._patients_in = Counter(dict(sql.execute(counted).all()))
 
     def consider(self, frame: Candidate) -> Imported:
+        """Decide on a frame, and admit it if it may join. No patient moves into or out of the test split."""
         split = self._split_of(frame.patient)
-        if split and frame.split and (frame.split is Split.TEST) != (split == Split.TEST):
-            return Imported(outcome=Outcome.REJECTED, error=f"the patient is in the {split} split for good")
+        if split and frame.split:
+            is_tested = split == Split.TEST
+            would_be_tested = frame.split is Split.TEST
+            if is_tested != would_be_tested:
+                return Imported(
+                    outcome=Outcome.REJECTED, error=f"the patient is in the {split} split for good"
+                )
         outcome = self._outcome(frame)
         if outcome is Outcome.ADDED:
             self._admit(frame, is_new_patient=split is None)

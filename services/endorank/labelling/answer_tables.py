@@ -22,6 +22,7 @@ Cells = dict[str, str]  # a row's, by column
 
 
 def answers_csv(records: Iterable[AnswerRecord], kind: Kind) -> str:
+    """Comparisons or grades as CSV, which `read_answers` reads back."""
     if kind is Kind.PAIR:
         rows = ([one.left, one.right, one.answer.verdict, one.answer.side, *_details(one)] for one in records)
         return table_text(["left", "right", "answer", "side", *_DETAILS], rows)
@@ -65,9 +66,10 @@ def read_answers(file: Path, kind: Kind, key_of: Callable[[Path], str]) -> list[
         return read_table(file, ["left", "right", "answer"], comparison)
     if not has_columns(file, ["path", "grade"]):
         raise InvalidInput(f"{file} needs a header row with a column named path and one named grade")
-    if graded := list(filter(None, read_table(file, ["path"], grading))):
-        return graded
-    raise InvalidInput(f"no row of {file} has a grade")
+    graded = [record for record in read_table(file, ["path"], grading) if record]
+    if not graded:
+        raise InvalidInput(f"no row of {file} has a grade")
+    return graded
 
 
 def _record(cells: Cells, left: str, right: str | None, **answer: object) -> AnswerRecord:
@@ -86,7 +88,8 @@ def _record(cells: Cells, left: str, right: str | None, **answer: object) -> Ans
 
 def _verdict(cell: str) -> Verdict:
     try:
-        if cell[0].isdigit() or cell[0] in ".,":
+        is_number = cell[0].isdigit() or cell[0] in ".,"
+        if is_number:
             return _LABEL_VERDICTS[float(cell.replace(",", "."))]
         return _SHORT_VERDICTS.get(cell.lower()) or Verdict(cell)
     except (KeyError, ValueError):
@@ -96,7 +99,7 @@ def _verdict(cell: str) -> Verdict:
 
 
 def _moment(cell: str) -> datetime:
-    """A time with no zone is in UTC."""
+    """Parse a time in ISO 8601. One with no zone is in UTC."""
     try:
         moment = datetime.fromisoformat(cell)
     except ValueError:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -25,31 +25,41 @@ IN_FORCE = (
 )
 
 
+class Opinion(NamedTuple):
+    """One rater's label for a pair."""
+
+    rater: str
+    label: float  # 1 if the left frame is worse, 0 if the right is, and 0.5 for a tie
+
+
 class Answers:
-    """An answer about a frame that has been withdrawn neither trains, tests nor calibrates."""
+    """Reads the answers in force. One about a withdrawn frame neither trains, tests nor calibrates."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def training_pairs(self) -> list[LabelledPair]:
+        """One label for each pair of training frames that raters have compared."""
         return _averaged(self._usable(questions.c.split == Split.TRAINING))
 
     def test_pairs(self) -> list[LabelledPair]:
-        """Only those that a round drew at random: imported ones may have been chosen for anything."""
+        """The same for the test pairs that a round drew at random. Imported ones may have any bias."""
         return _averaged(self._usable(questions.c.split == Split.TEST, questions.c.round.is_not(None)))
 
     def validation_grades(self) -> list[tuple[str, Grade]]:
+        """Each grade that a validation frame was given, with the frame's key."""
         rows = self._usable(questions.c.split == Split.VALIDATION, answers.c.verdict == Verdict.GRADED)
         return [(row.left, Grade.parse(row.grade)) for row in rows]
 
     def asked(self, kind: Kind, split: Split, *, imported: bool = True) -> list[tuple[str, str]]:
-        """Every question of the kind, answered or not."""
+        """The left and right keys of every question of the kind, answered or not."""
         query = (
             sa.select(questions.c.left, questions.c.right)
             .filter_by(kind=kind, split=split)
             .order_by(questions.c.id)
         )
-        query = query if imported else query.where(questions.c.round.is_not(None))
+        if not imported:
+            query = query.where(questions.c.round.is_not(None))
         with self._database.read() as sql:
             return [(left, right) for left, right in sql.execute(query)]
 
@@ -62,20 +72,28 @@ class Answers:
 
 
 def _averaged(rows: Rows) -> list[LabelledPair]:
-    """One entry per pair. Where raters differ, eq. 2 takes the mean of their labels as it takes a tie."""
-    return [LabelledPair(*pair, fmean(label for _, label in given)) for pair, given in opinions(rows).items()]
+    """One entry per pair, with the mean of its labels. Kadota et al.'s eq. 2 takes that as it takes a tie."""
+    pairs = []
+    for (left, right), given in opinions(rows).items():
+        pairs.append(LabelledPair(left, right, fmean(opinion.label for opinion in given)))
+    return pairs
 
 
-def opinions(rows: Rows) -> dict[tuple[str, str], list[tuple[str, float]]]:
-    """For each pair, whichever way it was shown: who gave which label."""
+def opinions(rows: Rows) -> dict[tuple[str, str], list[Opinion]]:
+    """The opinions about each pair, however it was shown, as if its lesser key had been on the left."""
     given = defaultdict(list)
     for row in rows:
-        if (label := LABELS.get(row.verdict)) is not None:
-            pair = unordered(row)
-            given[pair].append((row.rater, label if pair[0] == row.left else 1 - label))
+        if row.verdict not in LABELS:
+            continue
+        left, right = sorted_keys(row)
+        label = LABELS[row.verdict]
+        if left != row.left:
+            label = 1 - label
+        given[left, right].append(Opinion(row.rater, label))
     return given
 
 
-def unordered(row: sa.Row[Any]) -> tuple[str, str]:
+def sorted_keys(row: sa.Row[Any]) -> tuple[str, str]:
+    """A pair's keys, the lesser first."""
     left, right = row.left, row.right
     return (left, right) if left < right else (right, left)

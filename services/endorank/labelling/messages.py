@@ -14,12 +14,16 @@ MAX_PER_PATIENT = 200
 
 
 class PoolImage(Value):
+    """An encoded image that is offered to the pool."""
+
     image: bytes = Field(repr=False)
     patient_id: Id | None = None
     split: Split | None = None
 
 
 class Outcome(Word):
+    """Whether an image joined the pool, and if not, why."""
+
     ADDED = "added"
     ALREADY_THERE = "already_there"
     NEAR_DUPLICATE = "near_duplicate"
@@ -29,12 +33,16 @@ class Outcome(Word):
 
 
 class Imported(Value):
+    """What became of one image that was offered to the pool."""
+
     outcome: Outcome
     key: str | None = None
     error: str | None = None
 
 
 class PoolSize(Value):
+    """The number of frames in each split, and of patients in all."""
+
     training: int = 0
     validation: int = 0
     test: int = 0
@@ -42,6 +50,8 @@ class PoolSize(Value):
 
 
 class Kind(Word):
+    """What a question asks for: to compare a pair, or to grade one frame."""
+
     PAIR = "pair"
     GRADE = "grade"
 
@@ -64,9 +74,11 @@ class Side(Word):
 
 
 class Answer(Value):
+    """A rater's reply to one question."""
+
     verdict: Verdict
     grade: Annotated[str, AfterValidator(lambda text: str(Grade.parse(text)))] | None = None
-    side: Side | None = None
+    side: Side | None = None  # that cannot be judged
     reason: Name | None = None
     seconds: float | None = Field(None, ge=0)
 
@@ -79,6 +91,7 @@ class Answer(Value):
         return self
 
     def check_fits(self, kind: Kind, top_grade: int | None) -> None:
+        """Raise unless this can answer a question of the kind, on a scale up to `top_grade`."""
         if kind is Kind.PAIR and self.verdict is Verdict.GRADED:
             raise InvalidInput("a pair takes left_worse, right_worse, same or cannot_judge")
         if kind is Kind.GRADE and (self.verdict in LABELS or self.side not in (None, Side.LEFT)):
@@ -95,11 +108,15 @@ class Rules(Value):
 
 
 class Question(Value):
+    """A question as a rater gets it: its frames, left first, and nothing else about them."""
+
     id: int
     images: list[bytes] = Field(default_factory=list, repr=False)
 
 
 class Lease(Value):
+    """The questions that are reserved for a rater, and how far that rater has come."""
+
     questions: list[Question]
     answered: int
     remaining: int
@@ -107,6 +124,8 @@ class Lease(Value):
 
 
 class AnswerRecord(Value):
+    """An answer with its frames' keys and its rater, as it is exported and imported."""
+
     left: str
     right: str | None = None
     answer: Answer
@@ -120,12 +139,16 @@ class AnswerRecord(Value):
 
 
 class AnswersImported(Value):
+    """What became of the answers of one import."""
+
     added: int
     not_in_pool: int
     taken_back: int
 
 
 class Share(Value):
+    """A count out of a total."""
+
     count: int = 0
     total: int = 0
 
@@ -134,12 +157,16 @@ class Share(Value):
 
 
 class Agreement(Value):
+    """How consistent the raters are, and whether they favour one side."""
+
     between_raters: Share
     with_self: Share
     left_worse: Share
 
 
 class Cost(Value):
+    """The raters' work so far."""
+
     answers: int
     training_pairs: int
     test_pairs: int

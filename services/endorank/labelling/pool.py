@@ -39,7 +39,10 @@ class Members:
 
 
 class Pool:
-    """A `cap` is the most frames that one patient may have; 0 stands for the usual number."""
+    """Adds frames to the pool, and says what it holds.
+
+    A `cap` is the most frames that one patient may have; 0 stands for the usual number, as in the API.
+    """
 
     def __init__(self, settings: Settings, database: Database, frames: FrameStore, digests: Digests) -> None:
         self._settings = settings
@@ -66,6 +69,7 @@ class Pool:
         offers = list(in_threads(offer, images))
         candidates = [one for one in offers if isinstance(one, Candidate)]
         results = iter(self._store_and_add(candidates, frames, plain, cap or MAX_PER_PATIENT, by))
+        # In the order of the images: those that were no candidates have their results already.
         return [next(results) if isinstance(one, Candidate) else one for one in offers]
 
     def add_stored(self, keys: Sequence[str], patient: str, plain: bool, cap: int, by: str) -> list[Imported]:
@@ -110,7 +114,10 @@ class Pool:
     def _store_and_add(
         self, candidates: list[Candidate], frames: Mapping[str, Frame], plain: bool, cap: int, by: str
     ) -> list[Imported]:
-        """Storing is slow, so it is done between two decisions, and not while every rater waits for the lock."""
+        """Store the frames that look set to be admitted, and then decide on them for good.
+
+        Storing is slow, so it is done between two decisions, and not while every rater waits for the lock.
+        """
         with self._database.read() as sql:
             _check_is_one_kind(sql, plain)
             admission = Admission(sql, cap)
@@ -121,9 +128,10 @@ class Pool:
         with self._claiming([candidate.key for candidate in wanted]):
             self._frames.put_all(frames[candidate.key] for candidate in wanted)
             decided = iter(self.add(wanted, plain, cap, by))
-        return [
-            next(decided) if stored else result for result, stored in zip(foreseen, is_wanted, strict=True)
-        ]
+        results = []
+        for first_result, was_stored in zip(foreseen, is_wanted, strict=True):
+            results.append(next(decided) if was_stored else first_result)
+        return results
 
     @contextmanager
     def _claiming(self, keys: Sequence[str]) -> Iterator[None]:
@@ -154,18 +162,14 @@ class Pool:
         )
 
     def size(self) -> PoolSize:
+        by_split = sa.select(patients.c.split, sa.func.count()).select_from(pool).join(patients)
         with self._database.read() as sql:
-            frames = sql.execute(
-                sa.select(patients.c.split, sa.func.count())
-                .select_from(pool)
-                .join(patients)
-                .group_by(patients.c.split)
-            )
-            return PoolSize(
-                **dict(frames.all()), patients=sql.scalar(sa.select(sa.func.count()).select_from(patients))
-            )
+            frame_counts = dict(sql.execute(by_split.group_by(patients.c.split)).all())
+            patient_count = sql.scalar(sa.select(sa.func.count()).select_from(patients))
+        return PoolSize(**frame_counts, patients=patient_count)
 
     def is_plain(self) -> bool:
+        """Whether the pool holds plain images, rather than endoscopy frames."""
         with self._database.read() as sql:
             return bool(sql.scalar(sa.select(pool.c.plain).limit(1)))
 

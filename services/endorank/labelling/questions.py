@@ -26,7 +26,7 @@ class Tally(NamedTuple):
     round: int
     kind: Kind
     open: bool
-    number: int
+    size: int
 
 
 def ask(sql: sa.Connection, round: int, new: Sequence[NewQuestion]) -> None:

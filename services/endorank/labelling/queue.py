@@ -18,12 +18,16 @@ from endorank.store.schema import answers, now, questions
 
 LEASE = timedelta(minutes=10)
 MAX_LEASED = 4
-_LOOK_AHEAD = 100
+_LOOK_AHEAD = 100  # how many waiting questions are searched for ones whose frames are free
 
 
 class Queue:
+    """The open questions. A lease reserves a few for one rater, so that no two get the same."""
+
     def __init__(self, database: Database, frames: FrameStore, rules: Callable[[], Rules]) -> None:
-        self._database, self._frames, self._rules = database, frames, rules
+        self._database = database
+        self._frames = frames
+        self._rules = rules
 
     def lease(self, rater: str, kind: Kind, count: int = 1) -> Lease:
         """Reserve questions for a rater. They come without their images; `images` has those."""
@@ -52,7 +56,7 @@ class Queue:
             )
 
     def keys(self, question_id: int, rater: str) -> list[str]:
-        """The frames of a question that this rater holds, left first. Not for the rater's eyes."""
+        """The keys of the frames of a question that this rater holds, left first. Not for their eyes."""
         with self._database.read() as sql:
             return _keys(_find(sql, question_id, questions.c.leased_to == rater))
 
@@ -60,24 +64,24 @@ class Queue:
         return [self._frames.png(key) for key in self.keys(question_id, rater)]
 
     def answer(self, question_id: int, rater: str, answer: Answer) -> None:
-        """Kept even if the lease has run out: a rater's work is never lost."""
+        """Store a rater's answer, even if the lease has run out. Sending the same one again does nothing."""
         rules = self._rules()
+        was_ever_leased = questions.c.leased_to.is_not(None)
         with self._database.write(Lock.LABELLING) as sql:
-            question = _find(sql, question_id, _open_to(rater), questions.c.leased_to.is_not(None))
+            question = _find(sql, question_id, _open_to(rater), was_ever_leased)
             answer.check_fits(Kind(question.kind), rules.top_grade)
             if earlier := _answer_in_force(sql, question_id, rater):
-                if any(
-                    getattr(earlier, part) != getattr(answer, part) for part in ("verdict", "grade", "side")
-                ):
+                if not _says_the_same(earlier, answer):
                     raise Conflict("you gave another answer to this question; undo that first")
                 return
             sql.execute(answers.insert(), answer.model_dump() | {"question": question_id, "rater": rater})
             if answer.verdict in LABELS:
                 _maybe_repeat(sql, question, rater, rules.repeat_share)
-            refresh(sql, _keys(question))
+            refresh(sql, _keys(question))  # closes the question, and withdraws a frame that cannot be judged
             record(sql, rater, "labelled", question_id)
 
     def undo(self, question_id: int, rater: str) -> None:
+        """Take back the rater's answer, if they have one, and lease the question to them again."""
         with self._database.write(Lock.LABELLING) as sql:
             question = _find(sql, question_id)
             if earlier := _answer_in_force(sql, question_id, rater):
@@ -88,32 +92,34 @@ class Queue:
 
 
 def _open_to(rater: str) -> sa.ColumnElement[bool]:
+    """Whether this rater may get a question. Only a repeat is restricted: to one rater, or to all others."""
     for_them = sa.func.coalesce(questions.c.only_for, rater) == rater
     return for_them & questions.c.not_for.is_distinct_from(rater)
 
 
 def _deal(sql: sa.Connection, rater: str, is_offered: sa.ColumnElement[bool], count: int) -> list[int]:
-    """The questions that the rater still holds, then new ones that share no frame with any that is held.
+    """Choose a rater's questions: those that they still hold, then new ones whose frames nobody holds.
 
     Pages load their questions ahead, so a frame that is in two would be shown again after it is withdrawn.
     """
     offered = questions.select().where(is_offered)
+    theirs = offered.where(questions.c.leased_to == rater)
     latest_first = questions.c.leased_until.desc(), questions.c.id  # so that one just undone leads
-    hand = list(
-        sql.execute(offered.where(questions.c.leased_to == rater).order_by(*latest_first).limit(count))
-    )
-    held = sql.execute(
-        questions.select().where(questions.c.open == sa.true(), questions.c.leased_until > now())
-    )
-    in_use = {key for question in [*hand, *held] for key in _keys(question)}
+    hand = list(sql.execute(theirs.order_by(*latest_first).limit(count)))
+
+    held_by_anyone = questions.select().where(questions.c.open == sa.true(), questions.c.leased_until > now())
+    frames_in_use = {key for question in [*hand, *sql.execute(held_by_anyone)] for key in _keys(question)}
+
     others = offered.where(questions.c.leased_to.is_distinct_from(rater))
     waiting = sql.execute(others.order_by(questions.c.id).limit(_LOOK_AHEAD)).all()
     for question in waiting:
-        if len(hand) < count and in_use.isdisjoint(_keys(question)):
+        if len(hand) < count and frames_in_use.isdisjoint(_keys(question)):
             hand.append(question)
-            in_use.update(_keys(question))
-    # Rather than leave a rater idle. Their page drops this one if its frame is withdrawn.
-    return [question.id for question in hand or waiting[:1]]
+            frames_in_use.update(_keys(question))
+    if waiting and not hand:
+        # Rather than leave a rater idle. Their page drops this one if its frame is withdrawn.
+        hand.append(waiting[0])
+    return [question.id for question in hand]
 
 
 def _lease_to(sql: sa.Connection, rater: str, ids: Sequence[int]) -> None:
@@ -138,16 +144,21 @@ def _answer_in_force(sql: sa.Connection, question_id: int, rater: str) -> sa.Row
     ).first()
 
 
+def _says_the_same(stored: sa.Row[Any], answer: Answer) -> bool:
+    return stored.verdict == answer.verdict and stored.grade == answer.grade and stored.side == answer.side
+
+
 def _maybe_repeat(sql: sa.Connection, question: sa.Row[Any], rater: str, share: float) -> None:
-    """Queue a share of the pairs again, swapped: half for this rater, half for any other."""
-    draw, swapped = random.Random(question.id).random(), {"left": question.right, "right": question.left}
-    if (
-        draw < share
-        and question.split == Split.TRAINING
-        and not sql.execute(questions.select().filter_by(**swapped)).first()
-    ):
-        audience = {"only_for" if draw < share / 2 else "not_for": rater}
-        sql.execute(
-            questions.insert(),
-            swapped | audience | {"round": question.round, "kind": Kind.PAIR, "split": question.split},
-        )
+    """Queue a share of the training pairs again, with their sides swapped, to measure agreement.
+
+    Half of the repeats are for this rater, and half for any other.
+    """
+    draw = random.Random(question.id).random()  # the same again after an undo
+    if draw >= share or question.split != Split.TRAINING:
+        return
+    swapped = {"left": question.right, "right": question.left}
+    if sql.execute(questions.select().filter_by(**swapped)).first():
+        return  # it has a repeat, or is one
+    audience = {"only_for": rater} if draw < share / 2 else {"not_for": rater}
+    repeat = {"round": question.round, "kind": Kind.PAIR, "split": question.split}
+    sql.execute(questions.insert(), repeat | swapped | audience)

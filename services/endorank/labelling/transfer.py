@@ -59,7 +59,9 @@ def import_answers(
         if new:
             _append(sql, new, split_of, source)
             record(sql, by, "imported answers", len(new))
-        refresh(sql, set().union(*map(_frames, new), *map(_frames, dropped)))
+        gained = {key for one in new for key in _frames(one)}
+        lost = {key for row in dropped for key in _frames(row)}
+        refresh(sql, gained | lost)
     return AnswersImported(added=len(new), not_in_pool=len(records) - len(pooled), taken_back=len(dropped))
 
 
@@ -72,14 +74,18 @@ def under_pooled_keys(
     swaps = {key: former for key, former in former_keys.items() if former in pooled}
     if not swaps:
         return records
-    return [
-        one.changed(left=swaps.get(one.left, one.left), right=one.right and swaps.get(one.right, one.right))
-        for one in records
-    ]
+
+    def pooled_key(key: str | None) -> str | None:
+        return swaps.get(key, key) if key else key
+
+    return [one.changed(left=pooled_key(one.left), right=pooled_key(one.right)) for one in records]
 
 
 def _check_is_a_correction(records: Sequence[AnswerRecord], earlier: Rows) -> None:
-    """Another file can come to have an old one's name, as in a folder of downloads."""
+    """Object to records that share no question with those that they would replace.
+
+    Another file can come to have an old one's name, as in a folder of downloads.
+    """
     asked_before = {(frozenset(_frames(row)), row.rater) for row in earlier}
     if not any((frozenset(_frames(one)), one.rater) in asked_before for one in records):
         raise NotReady.unless_forced(
@@ -94,10 +100,13 @@ def _not_yet_there(records: Sequence[AnswerRecord], in_force: Rows, source: str 
     Two files may well agree, so another file's answer is the same one only if it was given at the same moment.
     """
     if source is None:
-        return _match(records, in_force)[0]
-    records, _ = _match(records, [row for row in in_force if row.source is None])
+        records, _ = _match(records, in_force)
+        return records
+    of_no_file = [row for row in in_force if row.source is None]
     of_other_files = [row for row in in_force if row.source not in (None, source)]
-    return _match(records, of_other_files, timed=True)[0]
+    records, _ = _match(records, of_no_file)
+    records, _ = _match(records, of_other_files, timed=True)
+    return records
 
 
 def _match(
@@ -124,7 +133,7 @@ def _match(
 def _append(
     sql: sa.Connection, records: Sequence[AnswerRecord], split_of: dict[str, str], source: str | None
 ) -> None:
-    """An answer to a question that no round asked gets a closed question of its own."""
+    """Store imported answers. One to a question that no round asked gets a closed question of its own."""
     columns = questions.c.left, questions.c.right, questions.c.id
     asked = {(left, right): id for left, right, id in sql.execute(sa.select(*columns))}
     unasked = {(one.left, one.right): one for one in records if (one.left, one.right) not in asked}

@@ -14,7 +14,10 @@ CHORE_SECONDS = 5.0
 
 
 class Conductor:
-    """Finds its work in the database, so after a restart it goes on where it was."""
+    """Repeats the campaign's work and the chores in the background.
+
+    It finds its work in the database, so after a restart it goes on where it was.
+    """
 
     def __init__(self, platform: Platform) -> None:
         self._stopped = threading.Event()
@@ -29,7 +32,7 @@ class Conductor:
         self._stopped.set()
 
     def _repeat(self, name: str, work: Callable[[], object], seconds: float) -> None:
-        """Each in a thread of its own, so that an hour's training holds up no deletion."""
+        """Do work every few seconds, in a thread of its own, so that training holds up no deletion."""
 
         def run() -> None:
             pause = CAMPAIGN_SECONDS

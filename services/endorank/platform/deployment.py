@@ -12,6 +12,7 @@ from endorank.training.deployment import RemoteTrainer
 
 
 def connected_platform(scoring: Handle, selection: Handle, training: Handle) -> Platform:
+    """A platform that scores, selects and trains through other deployments."""
     return Platform(
         prepare_replica(), RemoteScoring(scoring), RemoteSelector(selection), RemoteTrainer(training)
     )
@@ -19,6 +20,8 @@ def connected_platform(scoring: Handle, selection: Handle, training: Handle) -> 
 
 @serve.deployment(name="campaign")
 class CampaignDeployment:
+    """The application's root, and the one replica that runs the conductor."""
+
     def __init__(
         self,
         scoring: Handle,

@@ -17,6 +17,8 @@ from endorank.store.schema import digest_key, models, pool, studies, study_frame
 
 
 class Inspection(NamedTuple):
+    """How many models and frames were read, and what was wrong with them."""
+
     models: int
     frames: int
     problems: list[str]
@@ -37,7 +39,9 @@ def inspect_objects(database: Database, objects: Objects, most_frames: int | Non
         holders = dict.fromkeys(sql.scalars(in_pool.limit(most_frames)), "the pool")
         holders |= {key: f"study {id}" for key, id in sql.execute(in_studies.limit(most_frames))}
 
-    problems = [_problem("deletion", lambda: Digests(database, objects).key)] if has_key else []
+    problems = []
+    if has_key:
+        problems.append(_problem("deletion", lambda: Digests(database, objects).key))
     problems += [_problem(f"model {id}", partial(ModelStore(objects).get, id)) for id in model_ids]
     frames = FrameStore(objects)
     problems += in_threads(lambda key: _problem(holders[key], partial(frames.pixels, key)), holders)

@@ -24,7 +24,10 @@ from endorank.training.jobs import Jobs, Trainer
 
 
 class Platform:
-    """Scoring, selection and training are given: Ray Serve deployments, or code in this process."""
+    """Every part of the product, over one database and one object store.
+
+    Scoring, selection and training are given: Ray Serve deployments, or code in this process.
+    """
 
     def __init__(
         self, settings: Settings, scoring: ScoringBackend, selector: Selector, trainer: Trainer
@@ -66,7 +69,7 @@ class Platform:
 
     @classmethod
     def in_process(cls, settings: Settings) -> "Platform":
-        """With no Ray: for simulations, notebooks and tests."""
+        """The whole product in this process, with no Ray: for simulations, notebooks and tests."""
         from endorank.scoring.service import ScoringService  # these two import torch
         from endorank.training.worker import run_job
 

@@ -15,8 +15,11 @@ def register(database: Database, model_id: str, seen: Iterable[str] = (), *, fla
     with database.write(Lock.LABELLING) as sql:
         if sql.scalar(sa.select(models.c.model_id).filter_by(model_id=model_id)):
             return
-        pooled = seen and seen & set(sql.scalars(sa.select(pool.c.key)))  # the others were deleted meanwhile
-        sql.execute(models.insert().values(model_id=model_id, saw_deleted_patient=flagged or pooled != seen))
+        pooled = seen.intersection(sql.scalars(sa.select(pool.c.key))) if seen else set()
+        some_were_deleted = pooled != seen  # while it was being trained
+        sql.execute(
+            models.insert().values(model_id=model_id, saw_deleted_patient=flagged or some_were_deleted)
+        )
         if pooled:
             sql.execute(model_frames.insert(), [{"model_id": model_id, "key": key} for key in pooled])
 
@@ -26,7 +29,7 @@ def seen_by(sql: sa.Connection, model_id: str) -> set[str]:
 
 
 def flag_learners(sql: sa.Connection, deleted_keys: sa.Select[Any]) -> list[str]:
-    """Returns the models that learnt from these frames, and keeps no record of which frames they were."""
+    """Flag the models that learnt from these frames, and forget which frames they were. Returns their ids."""
     deleted = model_frames.c.key.in_(deleted_keys)
     learners = sorted(set(sql.scalars(sa.select(model_frames.c.model_id).where(deleted))))
     sql.execute(models.update().where(models.c.model_id.in_(learners)).values(saw_deleted_patient=True))

@@ -8,6 +8,8 @@ from endorank.values import Value
 
 
 class ModelInfo(Value):
+    """A registered model: what it was trained on, how it tested, and whether it is served."""
+
     model_id: str
     created_at: datetime
     served: bool

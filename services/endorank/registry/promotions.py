@@ -27,7 +27,10 @@ def push(database: Database, model_id: str, by: str) -> None:
 
 
 def push_at_start(database: Database, model_id: str, by: str) -> None:
-    """Unless the last start named the same model: a restart must not undo the promotions since."""
+    """Promote the model that `serve --model` names, unless the last start named it too.
+
+    A restart must not undo the promotions since.
+    """
     register(database, model_id)
     with database.write(Lock.PROMOTIONS) as sql:
         if sql.scalar(sa.select(last_start.c.model_id)) != model_id:
@@ -39,7 +42,8 @@ def push_at_start(database: Database, model_id: str, by: str) -> None:
 def previous(database: Database) -> str:
     """The model that a rollback would serve."""
     with database.read() as sql:
-        return _top_two(sql)[1].model_id
+        _, below = _top_two(sql)
+    return below.model_id
 
 
 def pop(database: Database, model_id: str, by: str) -> None:

@@ -29,6 +29,8 @@ Results = NDArray[np.bool_]  # for each test pair, whether a model orders it as 
 
 @dataclass(frozen=True)
 class Registry:
+    """Lists, calibrates, tests and promotes the stored models."""
+
     database: Database
     store: ModelStore
     answers: Answers
@@ -41,7 +43,7 @@ class Registry:
         raise NotReady("no model is served yet: start with --model, or promote one")
 
     def all(self) -> list[ModelInfo]:
-        """Newest first."""
+        """Every model, newest first."""
         return self._listed(sa.true())
 
     def get(self, model_id: str) -> ModelInfo:
@@ -53,12 +55,13 @@ class Registry:
         """Store the model with a calibration. Returns the new id, and the frames that it was fitted to."""
         graded = self.answers.validation_grades()
         keys = [key for key, _ in graded]
-        calibration = calibrate(
-            self.scores.cached(model_id, keys).score if keys else [], [grade for _, grade in graded]
-        )
-        return self.store.put(self.store.get(model_id).amended(calibration=calibration)), set(keys)
+        grades = [grade for _, grade in graded]
+        calibration = calibrate(self.scores.cached(model_id, keys).score if keys else [], grades)
+        model = self.store.get(model_id).amended(calibration=calibration)
+        return self.store.put(model), set(keys)
 
     def calibrate(self, model_id: str, by: str) -> ModelInfo:
+        """Register and test a calibrated copy of a model."""
         flagged = self.get(model_id).saw_deleted_patient
         new_id, graded = self.calibrated(model_id)
         with self.database.write() as sql:
@@ -73,7 +76,7 @@ class Registry:
 
         Those named in `also` are tested too if they can be loaded.
         """
-        pairs = [pair for pair in self.answers.test_pairs() if pair.label != 0.5]
+        pairs = [pair for pair in self.answers.test_pairs() if not pair.is_tie]
         with self.database.read() as sql:
             earlier = set(sql.scalars(sa.select(models.c.model_id).where(models.c.test_pairs > 0)))
         results = {model_id: self._results(model_id, pairs) for model_id in model_ids}
@@ -93,14 +96,14 @@ class Registry:
         return results
 
     def last_results(self, model_id: str) -> Results:
-        """Of the model's last test. Empty if it has had none."""
+        """The results of the model's last test. Empty if it has had none."""
         with self.database.read() as sql:
             stored = sql.scalar(sa.select(models.c.test_results).filter_by(model_id=model_id))
         return np.array([digit == "1" for digit in stored or ""], bool)
 
     def promote(self, model_id: str, by: str, *, force: bool = False) -> ModelInfo:
         """Serve a model to new studies. Whatever can fail comes first, so that an error means no change."""
-        self.get(model_id)
+        self.get(model_id)  # raises if there is no such model
         served = promotions.served(self.database)
         if served and served != model_id and not force:
             self._check_is_no_worse(model_id, served)
@@ -119,7 +122,8 @@ class Registry:
 
     def _check_is_no_worse(self, model_id: str, served: str) -> None:
         results = self.test([model_id, served])
-        new, old = results[model_id], results[served]
+        new = results[model_id]
+        old = results[served]
         p = mcnemar(new, old)
         if new.sum() < old.sum() and p < SIGNIFICANCE:
             raise NotReady.unless_forced(
@@ -132,7 +136,10 @@ class Registry:
             return np.zeros(0, bool)
         keys = list(dict.fromkeys(key for pair in pairs for key in (pair.left, pair.right)))
         score = dict(zip(keys, self.scores.cached(model_id, keys).score, strict=True))
-        return np.array([(score[pair.left] - score[pair.right]) * (pair.label - 0.5) > 0 for pair in pairs])
+        # Each is above 0 where the left frame is worse: by the model, and by the raters.
+        by_model = np.array([score[pair.left] - score[pair.right] for pair in pairs])
+        by_raters = np.array([pair.label - 0.5 for pair in pairs])
+        return by_model * by_raters > 0
 
     def _listed(self, which: sa.ColumnElement[bool]) -> list[ModelInfo]:
         served = promotions.served(self.database)

@@ -28,13 +28,13 @@ class Job(Value):
 
     @model_validator(mode="after")
     def _can_teach(self) -> Self:
-        if all(pair.label == 0.5 for pair in self.pairs):
+        if all(pair.is_tie for pair in self.pairs):
             raise InvalidInput("training needs at least one pair in which one frame is worse")
         return self
 
     @property
     def keys(self) -> set[str]:
-        return {key for pair in self.pairs for key in pair[:2]}
+        return {key for pair in self.pairs for key in (pair.left, pair.right)}
 
 
 class Trainer(Protocol):
@@ -44,10 +44,13 @@ class Trainer(Protocol):
 
 
 class Jobs:
+    """Keeps each job's parts under its id: the job, its progress, its checkpoint and its model's id."""
+
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
 
     def submit(self, job: Job) -> str:
+        """Store a job, or take back its cancellation, and return its id."""
         encoded = job.model_dump_json().encode()
         job_id = hashlib.sha256(encoded).hexdigest()[:16]
         self.write(job_id, "job.json", encoded)
@@ -61,7 +64,9 @@ class Jobs:
         return Progress.model_validate_json(self.read(job_id, "progress.json") or "{}")
 
     def model_id(self, job_id: str) -> str | None:
-        return (self.read(job_id, "model") or b"").decode() or None
+        """The id of the job's model, once it is trained."""
+        stored = self.read(job_id, "model")
+        return stored.decode() if stored else None
 
     def cancel(self, job_id: str) -> None:
         self.write(job_id, "cancelled", b"yes")
@@ -88,7 +93,7 @@ class Jobs:
             return True
 
     def checkpoint(self, job_id: str) -> bytes | None:
-        """None if there is none, or if it is damaged: training then starts again."""
+        """The last checkpoint. None if there is none, or if it is damaged: training then starts again."""
         return unsealed(self.read(job_id, _CHECKPOINT) or b"")
 
     def save_checkpoint(self, job_id: str, checkpoint: bytes) -> None:

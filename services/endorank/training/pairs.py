@@ -14,6 +14,10 @@ class LabelledPair(NamedTuple):
     right: str
     label: float  # Kadota et al., eq. 1: 1 if left is worse, 0.5 if the same, else 0
 
+    @property
+    def is_tie(self) -> bool:
+        return self.label == 0.5
+
 
 def chained(pairs: Sequence[LabelledPair], rng: np.random.Generator) -> list[LabelledPair]:
     """Shuffle pairs so that neighbours tend to share a frame, which a step then has to score only once.

@@ -33,7 +33,8 @@ def build_app(platform: Platform, refusals: Refusals) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> Response:
-        """FastAPI's own answer would quote the input, which may be a token."""
-        return refusal(request, 400, "; ".join(f"{one['loc'][-1]}: {one['msg']}" for one in error.errors()))
+        """Name the wrong fields. FastAPI's own answer would quote the input, which may be a token."""
+        problems = [f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors()]
+        return refusal(request, 400, "; ".join(problems))
 
     return app

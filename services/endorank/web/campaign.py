@@ -12,7 +12,9 @@ Force = Annotated[bool, Form()]
 
 
 def routes(platform: Platform) -> APIRouter:
-    router, campaign, registry = APIRouter(), platform.campaign, platform.registry
+    router = APIRouter()
+    campaign = platform.campaign
+    registry = platform.registry
 
     @router.get("/campaign")
     def campaign_page() -> Response:

@@ -26,8 +26,8 @@ log = logging.getLogger(__name__)
 MAX_UPLOAD_BYTES = 256 * 2**20
 MAX_OTHER_BYTES = 16 * 2**10
 
-# By the first part of the path, after any /api. Whatever is not listed is for admins; None is for any user.
-_OPEN = {"healthz", "static", "sign-in"}
+_OPEN = {"healthz", "static", "sign-in"}  # the areas that need no session
+# By area. Whatever is not listed is for admins; None is for any user.
 _NEEDS: dict[str, Permission | None] = {
     "": None,
     "session": None,
@@ -64,8 +64,9 @@ _HEADERS = {
 
 
 def cookie_name(settings: Settings) -> str:
-    """Cookies ignore ports, so two services on one machine need two names."""
-    return f"{'__Host-' if is_secure(settings) else ''}endorank-{settings.web_port}"
+    """The name of the session's cookie. It holds the port, since services on one machine share cookies."""
+    prefix = "__Host-" if is_secure(settings) else ""
+    return f"{prefix}endorank-{settings.web_port}"
 
 
 def is_secure(settings: Settings) -> bool:
@@ -73,17 +74,23 @@ def is_secure(settings: Settings) -> bool:
 
 
 def refusal(request: Request, status: int, message: str, objection: str | None = None) -> Response:
+    """The reply to a request that failed: JSON for a script, else the sign-in page or an error page."""
     if request.scope["path"].startswith("/api/"):
         texts = {"error": message, "objection": objection}
         return JSONResponse({name: sentence(text) for name, text in texts.items() if text}, status)
     if status == 401:
-        path, query = request.scope["raw_path"], request.scope["query_string"]
-        return RedirectResponse(with_query("/sign-in", next=path + b"?" + query if query else path), 303)
+        wanted = request.scope["raw_path"]
+        if query := request.scope["query_string"]:
+            wanted += b"?" + query
+        return RedirectResponse(with_query("/sign-in", next=wanted), 303)
     return page("error", status=status, message=message)
 
 
 class Guard:
-    """Middleware, since FastAPI reads a request's body before it runs any dependency."""
+    """Checks each request before its route runs, and adds the security headers to each reply.
+
+    It is middleware, since FastAPI reads a request's body before it runs any dependency.
+    """
 
     def __init__(self, app: ASGIApp, sessions: Sessions, refusals: Refusals, settings: Settings) -> None:
         self._app = app
@@ -96,8 +103,9 @@ class Guard:
         request = Request(scope)
         began = time.monotonic()
         status = 0  # until the reply begins
-        area = scope["path"].removeprefix("/api/").removeprefix("/").partition("/")[0]
-        request_id.set(reference := uuid.uuid4().hex[:12])
+        area = _area(scope["path"])
+        reference = uuid.uuid4().hex[:12]
+        request_id.set(reference)
         visitor.set(None)
 
         async def send_with_headers(message: Message) -> None:
@@ -141,8 +149,8 @@ class Guard:
                 await asyncio.sleep(penalty)
 
     def _check_origin(self, request: Request) -> None:
-        """Browsers name the origin of every write, and no page can forge it."""
-        host = request.headers.get("origin", "").partition("://")[2]
+        """Refuse a write from another site. Browsers name each write's origin, and no page can forge it."""
+        _, _, host = request.headers.get("origin", "").partition("://")
         if not host or host not in (request.headers.get("host"), self._public_host):
             raise errors.Forbidden("the request did not come from one of these pages")
 
@@ -156,7 +164,13 @@ class Guard:
             found.user.require(permission)
 
 
+def _area(path: str) -> str:
+    """The first part of a path, after any /api."""
+    area, _, _ = path.removeprefix("/api/").removeprefix("/").partition("/")
+    return area
+
+
 def _check_size(request: Request, limit: int) -> None:
-    """The server reads no further than the stated length."""
+    """Refuse a body that is too long, or of no stated length. The server reads no more than is stated."""
     if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > limit:
         raise errors.InvalidInput(f"a request must state its length, which can be {limit:,} bytes at most")

@@ -16,7 +16,7 @@ from endorank.values import explain
 from endorank.web.guard import STATUSES
 from endorank.web.rendering import current_user, page, sentence
 
-MAYO = [
+MAYO = [  # each grade's name and signs
     ("Normal or inactive", "Vessels are clearly visible."),
     ("Mild", "Erythema, decreased vascular pattern, mild friability."),
     ("Moderate", "Marked erythema, absent vascular pattern, friability, erosions."),
@@ -25,7 +25,8 @@ MAYO = [
 
 
 def routes(platform: Platform) -> APIRouter:
-    router, queue = APIRouter(), platform.queue
+    router = APIRouter()
+    queue = platform.queue
 
     @router.get("/compare")
     def compare_page() -> Response:
@@ -36,7 +37,8 @@ def routes(platform: Platform) -> APIRouter:
         top = (current_plan(platform.database) or Rules()).top_grade
         if top == len(MAYO) - 1 and not platform.pool.is_plain():
             return page("grade", scale="Mayo endoscopic subscore", rubric=MAYO)
-        rubric = [("Least severe", ""), *[("", "")] * (top - 1), ("Most severe", "")]
+        names = {0: "Least severe", top: "Most severe"}
+        rubric = [(names.get(grade, ""), "") for grade in range(top + 1)]
         return page("grade", scale=f"Grade from 0 to {top}", rubric=rubric)
 
     @router.post("/api/questions/lease")

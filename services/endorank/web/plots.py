@@ -22,7 +22,9 @@ def plot(study: Study) -> dict[str, object]:
     place, timed = places(curve.frames)
     frames = sorted(curve.frames, key=lambda frame: place[frame.index])
     gaps = [_gap(frame) for frame in frames]
+    gap_counts = Counter(filter(None, gaps)).most_common()
     by_index = {frame.index: frame for frame in frames}
+    worst = [by_index[index] for index in curve.summary.worst_frames]
     return {
         "id": study.info.study_id,
         "complete": study.info.complete,
@@ -42,15 +44,14 @@ def plot(study: Study) -> dict[str, object]:
         "cuts": curve.grade_cuts,
         "html": {
             "summary": fragment("curve_summary", info=study.info, curve=curve, timed=timed),
-            "worst": fragment(
-                "curve_worst", info=study.info, frames=[by_index[at] for at in curve.summary.worst_frames]
-            ),
-            "details": fragment("curve_details", curve=curve, gaps=Counter(filter(None, gaps)).most_common()),
+            "worst": fragment("curve_worst", info=study.info, frames=worst),
+            "details": fragment("curve_details", curve=curve, gaps=gap_counts),
         },
     }
 
 
 def _gap(frame: FrameResult) -> str | None:
+    """Why the frame is a gap in the curve, in a word or two. None if it is not one."""
     if frame.assessable:
         return None
     return _REASONS[frame.flaw] if frame.flaw else "Unreadable"

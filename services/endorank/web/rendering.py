@@ -28,10 +28,12 @@ def current_user() -> User:
 
 
 def sections(user: User) -> list[str]:
+    """The pages in a user's menu. The first is their home."""
     return [name for name, permission in _SECTIONS.items() if user.may(permission)]
 
 
 def sentence(message: str) -> str:
+    """An error's message with a capital and a full stop."""
     return f"{message[:1].upper()}{message[1:].rstrip('.')}."
 
 

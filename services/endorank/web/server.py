@@ -16,7 +16,7 @@ from endorank.web.app import build_app
 
 
 class WebServer:
-    """Listens from the moment it is made."""
+    """Serves the pages from a thread. It listens from the moment it is made."""
 
     def __init__(self, platform: Platform) -> None:
         settings = platform.settings

@@ -16,7 +16,9 @@ _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
 def routes(sessions: Sessions, settings: Settings) -> APIRouter:
-    router, cookie, secure = APIRouter(), cookie_name(settings), is_secure(settings)
+    router = APIRouter()
+    cookie = cookie_name(settings)
+    secure = is_secure(settings)
 
     @router.get("/")
     def home() -> Response:
@@ -30,7 +32,8 @@ def routes(sessions: Sessions, settings: Settings) -> APIRouter:
     def sign_in(
         request: Request, secret: Annotated[str, Form()], next: Annotated[str, Form()] = "/"
     ) -> Response:
-        session = sessions.start(secret.strip().rpartition("#")[2])  # a whole link may be pasted
+        _, _, secret = secret.strip().rpartition("#")  # a whole link may be pasted
+        session = sessions.start(secret)
         sessions.end(request.cookies.get(cookie, ""))
         response = JSONResponse({"location": next if _OWN_PATH.fullmatch(next) else "/"})
         # Lax, so that a link from the PACS opens its study.

@@ -40,14 +40,16 @@ def routes(platform: Platform) -> APIRouter:
     def change_page(before: str, after: str) -> Response:
         if before == after:
             raise InvalidInput("choose two different studies")
-        earlier, later = stored.info(before), stored.info(after)
+        earlier = stored.info(before)
+        later = stored.info(after)
         if is_reversed(earlier, later):
             earlier, later = later, earlier
-        return page("change", before=earlier, after=later, by_day=is_reversed(later, earlier))
+        days_tell_order = is_reversed(later, earlier)
+        return page("change", before=earlier, after=later, by_day=days_tell_order)
 
     @router.get("/api/studies/curve")
     def curve(study: str, known_frames: int | None = None) -> Response:
-        """Null if the study is still open and has not grown."""
+        """The study's plot, or null if the study is still open and has not grown."""
         info = stored.info(study)
         if not info.complete and info.frames_received == known_frames:
             return _json(None)
@@ -98,5 +100,5 @@ async def _while_connected(request: Request, work: Callable[[], Response]) -> Re
 
 
 def _json(value: object) -> Response:
-    """FastAPI's own encoder would visit each of a long study's numbers in Python."""
+    """A JSON reply. FastAPI's own encoder would visit each of a long study's numbers in Python."""
     return Response(to_json(value), media_type="application/json")

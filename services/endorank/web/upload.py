@@ -33,7 +33,7 @@ def routes(platform: Platform) -> APIRouter:
         patient_id: Annotated[str, Form()] = "",
         day: Annotated[int | None, Form()] = None,
     ) -> dict[str, str]:
-        """File names give the order, and are then forgotten. Sending the same files again resumes."""
+        """Score images as a study, in the order of their names, which are not kept. A repeat resumes it."""
         try:
             start = Start(study_id=study_id, patient_id=patient_id.strip() or None, day=day)
         except ValidationError as error:

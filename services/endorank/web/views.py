@@ -8,7 +8,10 @@ QUIET_SECONDS = 60
 
 
 class Views:
-    """Each replica remembers for itself: forgetting only makes the log fuller."""
+    """Remembers whose view of which study was audited lately.
+
+    Each replica remembers for itself: forgetting only makes the log fuller.
+    """
 
     def __init__(self) -> None:
         self._audited_at: dict[tuple[str, str], float] = {}
@@ -17,7 +20,8 @@ class Views:
     def viewer(self, name: str, study_id: str) -> Iterator[str | None]:
         """The name to audit, or None if this user's view of this study was audited in the last minute."""
         since = time.monotonic() - QUIET_SECONDS
-        if self._audited_at.get((name, study_id), since) > since:
+        audited_at = self._audited_at.get((name, study_id))
+        if audited_at is not None and audited_at > since:
             yield None
             return
         yield name  # a view that raises was not audited, and so is not remembered

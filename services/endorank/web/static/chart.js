@@ -1,32 +1,46 @@
-// Draws a plot as SVG, with at most one point for each column of pixels.
+// Draws a plot as SVG, with at most one point for each column of pixels. web/plots.py makes the plot.
 
 const MARGIN = { left: 52, right: 14, top: 14, bottom: 42 };
 const GRADE_LABELS_WIDTH = 50;
+const CLOCK_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800]; // seconds
+const MAX_TICKS = 50;
 
+// Seconds as m:ss.
 export function clock(seconds, decimals = 0) {
   const rounded = Number(seconds.toFixed(decimals));
-  return `${Math.floor(rounded / 60)}:${(rounded % 60).toFixed(decimals).padStart(decimals ? decimals + 3 : 2, "0")}`;
+  const minutes = Math.floor(rounded / 60);
+  const width = decimals ? "00.".length + decimals : "00".length;
+  return `${minutes}:${(rounded % 60).toFixed(decimals).padStart(width, "0")}`;
 }
 
 // The scores that the vertical axis must span, so that several plots can share it.
 export function scoreRange(plots) {
-  let [low, high] = [Infinity, -Infinity];
-  const span = (middle, reach) => ([low, high] = [Math.min(low, middle - reach), Math.max(high, middle + reach)]);
+  let low = Infinity;
+  let high = -Infinity;
+  const span = (middle, reach) => {
+    low = Math.min(low, middle - reach);
+    high = Math.max(high, middle + reach);
+  };
   for (const plot of plots) {
     plot.cuts.forEach((cut) => span(cut, 0.5));
-    plot.score.forEach((score, at) => score === null || span(score, plot.uncertainty[at]));
+    plot.score.forEach((score, at) => {
+      if (score !== null) span(score, plot.uncertainty[at]);
+    });
   }
-  if (low > high) return [-1, 1];
+  if (low > high) return [-1, 1]; // there is nothing to span
   const room = 0.1 * (high - low) || 1;
   return [low - room / 2, high + room];
 }
 
+// Draws the axes, the curve, the grades and the worst frames.
 // Returns the function from a place in the study to pixels.
 export function draw(svg, plot, [low, high]) {
   const { width, height } = svg.getBoundingClientRect();
-  const [left, top, bottom] = [MARGIN.left, MARGIN.top, height - MARGIN.bottom];
+  const { left, top } = MARGIN;
+  const bottom = height - MARGIN.bottom;
   const right = width - MARGIN.right - (plot.cuts.length ? GRADE_LABELS_WIDTH : 0);
-  const [first, last] = [plot.x[0] ?? 0, plot.x.at(-1) ?? 0];
+  const first = plot.x[0] ?? 0;
+  const last = plot.x.at(-1) ?? 0;
   const toX = (x) => left + 10 + (right - left - 20) * (last > first ? (x - first) / (last - first) : 0.5);
   const toY = (score) => bottom - ((bottom - top) * (score - low)) / (high - low);
   const add = (tag, attributes, text = "") => {
@@ -54,7 +68,7 @@ export function draw(svg, plot, [low, high]) {
   const shapes = { gap: "", band: "", dots: "", line: "" };
   const reasons = [];
   for (const run of runs(columns(plot, toX), left, right)) {
-    if (run.columns[0].scored.length) {
+    if (hasScore(run.columns[0])) {
       trace(run.columns, plot, toY, shapes);
     } else {
       shapes.gap += `M${run.from} ${top}H${run.to}V${bottom}H${run.from}z`;
@@ -65,18 +79,20 @@ export function draw(svg, plot, [low, high]) {
   for (const [style, d] of Object.entries(shapes)) add("path", { class: style, d });
   for (const [reason, x] of reasons) label(reason, x, top + 6, "end", -90);
 
-  const edges = [high, ...plot.cuts.toReversed(), low].map(toY).reverse();
+  const edges = [low, ...plot.cuts, high].map(toY);
   plot.cuts.forEach((cut) => rule(toY(cut), "cut"));
   plot.levels.forEach((level, at) => label(`Grade ${level}`, right + 8, (edges[at] + edges[at + 1]) / 2, "start"));
   plot.worst.forEach((index, rank) => {
     const at = plot.index.indexOf(index);
-    const [cx, cy] = [toX(plot.x[at]), toY(plot.score[at]) - 14];
+    const cx = toX(plot.x[at]);
+    const cy = toY(plot.score[at]) - 14;
     add("circle", { class: "rank", cx, cy, r: 8 });
     label(rank + 1, cx, cy, "rank");
   });
   return toX;
 }
 
+// The frames by column of pixels: the positions of those with a score, and why the others have none.
 function columns(plot, toX) {
   const found = [];
   plot.x.forEach((place, at) => {
@@ -88,12 +104,14 @@ function columns(plot, toX) {
   return found;
 }
 
+const hasScore = (column) => column.scored.length > 0;
+
 // Neighbouring columns that all have a score, or all lack one.
 function runs(columns, left, right) {
   const found = [];
   columns.forEach((column, at) => {
     const before = columns[at - 1];
-    if (!before || !before.scored.length !== !column.scored.length) {
+    if (!before || hasScore(before) !== hasScore(column)) {
       const from = before ? (before.x + column.x) / 2 : left;
       if (before) found.at(-1).to = from;
       found.push({ from, to: right, columns: [] });
@@ -103,9 +121,13 @@ function runs(columns, left, right) {
   return found;
 }
 
+// Adds a run of scored columns to the paths in `shapes`.
 // Where frames share a column, the line and the dots keep their extremes, and the band is their mean.
 function trace(columns, plot, toY, shapes) {
-  const [line, upper, lower] = [[], [], []];
+  const line = [];
+  const upper = [];
+  const lower = [];
+  const bandShifts = columns.length > 1 ? [0] : [-1.5, 1.5]; // a lone column's band needs a width
   for (const { x, scored } of columns) {
     const point = (score, shift = 0) => `${x + shift} ${toY(score).toFixed(1)}`;
     const extremes = (values) => {
@@ -113,10 +135,11 @@ function trace(columns, plot, toY, shapes) {
       return [...new Set([sorted[0], sorted.at(-1)])];
     };
     const mean = (values) => scored.reduce((sum, at) => sum + values[at], 0) / scored.length;
-    const [score, reach] = [mean(plot.score), mean(plot.uncertainty)];
+    const score = mean(plot.score);
+    const reach = mean(plot.uncertainty);
     line.push(...extremes(plot.smoothed).map((value) => point(value)));
     for (const value of extremes(plot.score)) shapes.dots += `M${point(value)}h0`;
-    for (const shift of columns.length > 1 ? [0] : [-1.5, 1.5]) {
+    for (const shift of bandShifts) {
       upper.push(point(score + reach, shift));
       lower.push(point(score - reach, shift));
     }
@@ -125,11 +148,13 @@ function trace(columns, plot, toY, shapes) {
   shapes.band += `M${[...upper, ...lower.reverse()].join("L")}z`;
 }
 
+// Round values between `from` and `to`, about `most` of them at most.
 function ticks(from, to, most, timed = false) {
   const least = (to - from) / most || 1;
   const decimal = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(least)));
-  const step = [...(timed ? [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800] : []), ...decimal].find((x) => x >= least);
+  const steps = timed ? [...CLOCK_STEPS, ...decimal] : decimal;
+  const step = steps.find((candidate) => candidate >= least);
   const first = Math.ceil(from / step);
-  const length = Math.min(Math.floor(to / step) - first + 1, 50);
+  const length = Math.min(Math.floor(to / step) - first + 1, MAX_TICKS);
   return Array.from({ length }, (_, at) => Number(((first + at) * step).toPrecision(12)));
 }

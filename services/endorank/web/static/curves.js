@@ -5,6 +5,7 @@ import { Panel } from "./panel.js";
 import { call, pause, recovered, warn } from "./service.js";
 
 const POLL_MS = 700;
+const MAX_POLL_MS = 30 * POLL_MS;
 
 const panels = [...document.querySelectorAll(".panel")].map((root) => new Panel(root));
 
@@ -20,15 +21,19 @@ async function follow(study) {
     try {
       const plot = await call(`/api/studies/curve?${query}`);
       recovered();
-      if (plot) show([plot]);
-      if (plot) query.set("known_frames", plot.x.length);
-      if (plot?.complete) return;
+      // There is no plot if the study has not grown.
+      if (plot) {
+        show([plot]);
+        if (plot.complete) return;
+        query.set("known_frames", plot.x.length);
+      }
     } catch (failure) {
       warn(failure, failure.passing ? "The curve goes on as soon as possible." : "Go back to the list of studies.");
       if (!failure.passing) return;
     }
     // A long study is costly to fetch, and so is fetched less often.
-    await pause(Math.max(POLL_MS, Math.min(4 * (performance.now() - began), 30 * POLL_MS)));
+    const tookMs = performance.now() - began;
+    await pause(Math.max(POLL_MS, Math.min(4 * tookMs, MAX_POLL_MS)));
   }
 }
 

@@ -8,12 +8,12 @@ export const TIMEOUT_MS = 15_000;
 export const unsent = () => JSON.parse(localStorage.getItem(NAME)) ?? [];
 const store = (entries) => localStorage.setItem(NAME, JSON.stringify(entries));
 
-// Without an answer, it is an undo.
-export function post(id, answer) {
-  store([...unsent(), { id, answer }]);
-}
+// An entry is a question's id and its answer. One without an answer is an undo.
+export const queueAnswer = (id, answer) => store([...unsent(), { id, answer }]);
+export const queueUndo = (id) => store([...unsent(), { id }]);
 
-// In order, and one tab at a time. The service counts an entry once, however often it is sent.
+// Sends every entry, in order and from one tab at a time.
+// The service counts each once, however often it is sent.
 export function flush() {
   return navigator.locks.request(NAME, async () => {
     while (unsent().length) {
@@ -23,7 +23,8 @@ export function flush() {
   });
 }
 
-// Throws unless the service gives a receipt for this very question: a proxy may reply anything.
+// Sends one entry. Throws unless the service gives a receipt for this very question,
+// since a proxy may reply anything.
 async function send({ id, answer }) {
   try {
     const reply = await call(`/api/questions/${id}/${answer ? "answer" : "undo"}`, {
@@ -34,7 +35,9 @@ async function send({ id, answer }) {
     });
     if (reply?.receipt !== id) throw new Failure("The service is not available.");
   } catch (failure) {
-    if (failure.receipt !== id) throw failure.passing ? failure : new Failure("The service is not available.");
-    warn(failure, "That answer was not saved; please go on.");
+    const isRefusedForGood = failure.receipt === id;
+    if (isRefusedForGood) warn(failure, "That answer was not saved; please go on.");
+    else if (failure.passing) throw failure;
+    else throw new Failure("The service is not available.");
   }
 }

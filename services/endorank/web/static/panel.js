@@ -2,6 +2,17 @@
 
 import { clock, draw } from "./chart.js";
 
+function frameName(plot, at) {
+  const name = `Frame ${plot.index[at]}`;
+  return plot.timed ? `${name} at ${clock(plot.x[at], 1)}` : name;
+}
+
+function frameResult(plot, at) {
+  if (plot.gap[at]) return `Not assessable: ${plot.errors[plot.index[at]] ?? plot.gap[at].toLowerCase()}`;
+  const score = `Score ${plot.score[at].toFixed(2)} ± ${plot.uncertainty[at].toFixed(2)}`;
+  return plot.grade[at] === null ? score : `${score}, estimated grade ${plot.grade[at]}`;
+}
+
 export class Panel {
   #root;
   #chart;
@@ -27,7 +38,9 @@ export class Panel {
       this.#chart.focus();
     };
     this.#chart.onkeydown = (event) => this.step(event);
-    new ResizeObserver(() => this.#plot && this.#draw()).observe(this.#chart);
+    new ResizeObserver(() => {
+      if (this.#plot) this.#draw();
+    }).observe(this.#chart);
   }
 
   show(plot, range) {
@@ -35,7 +48,8 @@ export class Panel {
       // The service's templates have escaped it.
       if (html !== this.#plot?.html[name]) this.#root.querySelector(`[data-part=${name}]`).innerHTML = html;
     }
-    [this.#plot, this.#range] = [plot, range];
+    this.#plot = plot;
+    this.#range = range;
     const index = this.#chosen ?? (plot.complete ? plot.worst[0] : plot.index.at(-1));
     this.#at = Math.max(plot.index.indexOf(index), 0);
     this.#draw();
@@ -56,11 +70,13 @@ export class Panel {
     this.#point();
   }
 
+  // The position of the frame that is nearest to a pixel, by bisection.
   #nearest(pixel) {
     const { x } = this.#plot;
-    let [low, high] = [0, x.length - 1];
+    let low = 0;
+    let high = x.length - 1;
     while (low < high) {
-      const middle = (low + high) >> 1;
+      const middle = Math.floor((low + high) / 2);
       if (this.#toX((x[middle] + x[middle + 1]) / 2) < pixel) low = middle + 1;
       else high = middle;
     }
@@ -73,15 +89,13 @@ export class Panel {
     this.#point();
   }
 
+  // Moves the cursor, the caption and the picture to the current frame.
   #point() {
-    const [plot, at] = [this.#plot, this.#at];
+    const plot = this.#plot;
+    const at = this.#at;
     if (!plot.x.length) return;
-    const [index, grade] = [plot.index[at], plot.grade[at]];
-    const where = `Frame ${index}${plot.timed ? ` at ${clock(plot.x[at], 1)}` : ""}`;
-    const what = plot.gap[at]
-      ? `Not assessable: ${plot.errors[index] ?? plot.gap[at].toLowerCase()}`
-      : `Score ${plot.score[at].toFixed(2)} ± ${plot.uncertainty[at].toFixed(2)}` +
-        (grade === null ? "" : `, estimated grade ${grade}`);
+    const where = frameName(plot, at);
+    const what = frameResult(plot, at);
     this.#root.querySelector("figcaption strong").textContent = where;
     this.#root.querySelector("figcaption span").textContent = what;
     Object.assign(this.#chart, { ariaValueMax: plot.x.length - 1, ariaValueNow: at, ariaValueText: `${where}. ${what}` });

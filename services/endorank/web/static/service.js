@@ -17,6 +17,7 @@ export class Failure extends Error {
   }
 }
 
+// Fetches a path and returns its JSON or its text. Throws a Failure for any other reply, or for none.
 export async function call(path, { headers, ...options } = {}) {
   let response, text;
   try {
@@ -30,9 +31,10 @@ export async function call(path, { headers, ...options } = {}) {
   if (!isOurs) throw new Failure("The service is not available.");
   const body = isJson ? JSON.parse(text) : text;
   if (response.ok && !response.redirected) return body;
+  const details = isJson ? body : {};
   const failure = response.redirected
     ? new Failure("You are signed out.", 401)
-    : new Failure(body.error ?? "The service is not available.", response.status, isJson ? body : {});
+    : new Failure(details.error ?? "The service is not available.", response.status, details);
   if (failure.status === 401) dispatchEvent(new Event("refused"));
   throw failure;
 }
@@ -40,16 +42,21 @@ export async function call(path, { headers, ...options } = {}) {
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 const banner = document.querySelector("#alert");
-let shown;
+let shown; // what the banner says, and whether its cause may pass
 
 export function warn(failure, advice = "") {
   const text = `${failure.message} ${advice}`;
-  if (shown?.text !== text) banner.textContent = text; // or a screen reader repeats it at every retry
-  if (shown?.text !== text && failure.status === 401 && visitor) {
-    const href = `/sign-in?${new URLSearchParams({ next: location.pathname + location.search })}`;
-    banner.append(" ", Object.assign(document.createElement("a"), { href, textContent: "Sign in again" }));
+  // Only if it is new, or a screen reader repeats it at every retry.
+  if (shown?.text !== text) {
+    banner.textContent = text;
+    if (failure.status === 401 && visitor) banner.append(" ", signInLink());
   }
   shown = { text, passing: failure.passing };
+}
+
+function signInLink() {
+  const href = `/sign-in?${new URLSearchParams({ next: location.pathname + location.search })}`;
+  return Object.assign(document.createElement("a"), { href, textContent: "Sign in again" });
 }
 
 export function clearWarning() {
@@ -57,7 +64,7 @@ export function clearWarning() {
   shown = undefined;
 }
 
-// A refusal stays until the user does something else.
+// Clears a warning whose cause has passed. A refusal stays until the user does something else.
 export function recovered() {
   if (shown?.passing) clearWarning();
 }

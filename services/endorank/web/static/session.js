@@ -27,8 +27,16 @@ function begin() {
   dispatchEvent(new Event("signed-in"));
 }
 
-// A refusal ends the session through its event. Being offline does not.
-const check = () => call("/api/session").then(ended ? begin : undefined, () => {});
+// Asks the service whether the session stands, and takes it up again if it had ended.
+async function check() {
+  const hadEnded = ended;
+  try {
+    await call("/api/session");
+  } catch {
+    return; // a refusal ends the session through its event, and being offline does not
+  }
+  if (hadEnded) begin();
+}
 
 if (visitor) {
   begin();
@@ -38,5 +46,7 @@ if (visitor) {
     if (key === CURRENT && newValue === visitor) check();
   });
   addEventListener("focus", check);
-  setInterval(() => ended || document.hidden || check(), CHECK_MS);
+  setInterval(() => {
+    if (!ended && !document.hidden) check();
+  }, CHECK_MS);
 }
