@@ -14,10 +14,11 @@ from endorank.pacs.records import Instance, SentFrame
 from endorank.pacs.settings import PacsSettings
 
 MAX_KEPT_BYTES = 64 * 2**20  # of cleaned stills; any more are read a second time
+_UNNUMBERED = 0  # a capture needs an index, and gets its real one when the study is put in order
 
 
 class Instances:
-    """By instance UID. A spooled file replaces what was known under its UID."""
+    """A study's objects by their UIDs. A spooled file replaces what was known under its UID."""
 
     def __init__(
         self,
@@ -29,7 +30,7 @@ class Instances:
         self.spooled: dict[str, Source] = {}  # those that have something to send
         self._known = {one.header.uid: one for one in earlier}
         self._reader = Reader(settings.fps, cache(lambda device: settings.masks_for(device, service_masks)))
-        self._kept: dict[str, list[Capture]] = {}
+        self._kept: dict[str, list[Capture]] = {}  # stills that were read ahead
         self._kept_bytes = 0
         for file in files:
             self._admit(file)
@@ -47,7 +48,7 @@ class Instances:
 
     def captures(self, uid: str) -> Iterable[Capture]:
         """An object's frames, timed from its own start and not yet numbered."""
-        if uid not in self.spooled:
+        if uid not in self.spooled:  # its file is gone, but the service has its frames
             return map(_by_key, self._known[uid].frames)
         return self._kept.get(uid) or self._read(uid, self.spooled[uid])
 
@@ -66,11 +67,16 @@ class Instances:
         self._known[header.uid] = Instance(
             header=header, reader_settings=json.dumps([self._reader.fps, masks]), frames=[], withheld=0
         )
-        if is_video or (not header.skipped and self._read_ahead(header.uid, source)):
+        if header.skipped:
+            return
+        if is_video or self._read_ahead(header.uid, source):
             self.spooled[header.uid] = source
 
     def _read_ahead(self, uid: str, source: Source) -> bool:
-        """Whether a file of stills has any that is not paperwork, which must not make a new revision."""
+        """Read a file of stills, and keep them if there is room. Returns whether any is to be sent.
+
+        That must be known before sending begins, since paperwork alone must not make a new revision.
+        """
         captures = []
         for capture in self._read(uid, source):
             self._kept_bytes += len(capture.image or b"")
@@ -81,21 +87,23 @@ class Instances:
         return bool(captures)
 
     def _read(self, uid: str, source: Source) -> Iterator[Capture]:
-        """At the end of the file, its instance lists the frames."""
+        """Yield a file's captures. Once it is read to the end, its instance lists the frames."""
         sent = []
         withheld = 0
         for reading in self._reader.read([source]):
             reading.check_file_is_whole()
-            withheld += reading.is_withheld
+            if reading.is_withheld:
+                withheld += 1
             if reading.is_paperwork:
                 continue
             key = reading.frame.key if reading.frame and not reading.is_withheld else None
             sent.append(SentFrame(key=key, number=reading.origin.number, seconds=reading.origin.seconds))
-            yield reading.capture(0, reading.origin.seconds)
+            yield reading.capture(_UNNUMBERED, reading.origin.seconds)
         self._known[uid] = self._known[uid].changed(frames=sent, withheld=withheld)
 
 
 def _by_key(frame: SentFrame) -> Capture:
+    """A capture that names a frame which was sent before."""
     if frame.key is None:
-        return Capture(index=0, time_seconds=frame.seconds, withheld=True)
-    return Capture(index=0, time_seconds=frame.seconds, key=frame.key)
+        return Capture(index=_UNNUMBERED, time_seconds=frame.seconds, withheld=True)
+    return Capture(index=_UNNUMBERED, time_seconds=frame.seconds, key=frame.key)

@@ -14,6 +14,13 @@ from endorank.pacs.records import PacsStudy, Revision, State
 from endorank.store.durable import locked
 from endorank.store.sqlite import prepare_database_file
 
+# studies     a row for each study of the PACS, as `PacsStudy` describes
+# revisions   each `Revision` of a study, as JSON
+# results     the UIDs of the objects that we made, to know them if they come back
+# awaited     the instances that a pull listed, until they arrive
+# skipped     why an object was not kept, under a digest of its UID
+# imported    the pseudonyms that `endorank import` gave
+# first_days  the date from which each patient's days are counted
 _FORMAT_1 = (
     """CREATE TABLE studies (
         study TEXT PRIMARY KEY, study_uid TEXT, accession TEXT DEFAULT '', patient_id TEXT DEFAULT '',
@@ -31,6 +38,12 @@ UPGRADES: list[tuple[str, ...]] = [_FORMAT_1]
 
 
 class Ledger:
+    """Which studies have arrived, when each is due, and what was scored and sent for it.
+
+    A `study` or a `patient` is a pseudonym. `spool` and `sweep` add and delete a study's files, and are run
+    inside the transaction, so that the ledger and the spool cannot disagree.
+    """
+
     def __init__(self, state: Path) -> None:
         self.pseudonyms = Pseudonyms(state)
         self._file = state / LEDGER_FILE
@@ -51,9 +64,12 @@ class Ledger:
     # Arrivals
 
     def arrive(self, header: Header, quiet_seconds: float, spool: Callable[[str], object]) -> None:
-        """`spool` runs under the ledger's lock, so that `finish` cannot sweep the new file away."""
+        """Note an image's arrival, which makes its study due once `quiet_seconds` pass without another.
+
+        `spool` runs under the ledger's lock, so that `finish` cannot sweep the new file away.
+        """
         with self._transaction() as sql:
-            study = self._wake(sql, header.study_uid, quiet_seconds, "for more images")
+            study = self._schedule(sql, header.study_uid, quiet_seconds, "for more images")
             sql.execute(
                 "UPDATE studies SET accession = ?, patient_id = ?, patient = ? WHERE study = ?",
                 (header.accession, header.patient_id, self.pseudonyms.patient(header), study),
@@ -62,28 +78,35 @@ class Ledger:
             spool(study)
 
     def skip(self, uid: str, why: str) -> None:
+        """Note an object that is not kept. No pull waits for it any longer."""
         with self._transaction() as sql:
             sql.execute("REPLACE INTO skipped VALUES (?, ?)", (self.pseudonyms.of(uid), why))
             sql.execute("DELETE FROM awaited WHERE uid = ?", (uid,))
 
     def is_result(self, uid: str) -> bool:
+        """Whether the bridge itself made the object with this UID."""
         return bool(self._rows("SELECT 1 FROM results WHERE uid = ?", uid))
 
     def expect(self, study_uid: str, accession: str, uids: Iterable[str], quiet_seconds: float) -> str:
-        """The study is not scored until all of these have arrived."""
+        """Note the instances of a pull, all of which must arrive before the study is scored.
+
+        Returns the study's pseudonym.
+        """
         with self._transaction() as sql:
-            study = self._wake(sql, study_uid, quiet_seconds, "for the PACS to send it")
+            study = self._schedule(sql, study_uid, quiet_seconds, "for the PACS to send it")
             sql.execute("UPDATE studies SET accession = ? WHERE study = ?", (accession, study))
             sql.execute("DELETE FROM awaited WHERE study = ?", (study,))
             sql.executemany("REPLACE INTO awaited VALUES (?, ?)", [(uid, study) for uid in uids])
         return study
 
     def missing(self, study: str) -> int:
+        """How many instances of a pull have not arrived."""
         return len(self._rows("SELECT 1 FROM awaited WHERE study = ?", study))
 
     def request(self, study_uid: str) -> None:
+        """Make a study due now."""
         with self._transaction() as sql:
-            self._wake(sql, study_uid, 0, "for its turn")
+            self._schedule(sql, study_uid, 0, "for its turn")
 
     def note_import(self, patient_id: str, patient: str) -> None:
         self._rows("REPLACE INTO imported VALUES (?, ?)", patient_id, patient)
@@ -95,7 +118,10 @@ class Ledger:
         return locked(self._file.with_name("work.lock"))
 
     def take_due(self) -> PacsStudy | None:
-        """The attempt is counted first, so that a study that crashes the bridge is given up too."""
+        """Begin an attempt at the next study that is due, if any is.
+
+        The attempt is counted first, so that a study that crashes the bridge is given up too.
+        """
         due = "SELECT study FROM studies WHERE state = 'waiting' AND due <= ? ORDER BY attempts, due LIMIT 1"
         rows = self._rows(
             f"UPDATE studies SET attempts = attempts + 1, why = 'in progress' WHERE study = ({due}) RETURNING *",
@@ -111,15 +137,17 @@ class Ledger:
         delay: float = 0,
         sweep: Callable[[], object] = lambda: None,
     ) -> None:
-        """Does nothing if something has arrived since `entry` was read: the study is then due again."""
+        """Record how an attempt ended, unless more has arrived since it began: it is then due again."""
         with self._transaction() as sql:
-            if sql.execute(
+            updated = sql.execute(
                 "UPDATE studies SET state = ?, why = ?, due = ? WHERE study = ? AND changes = ?",
                 (state, why, time.time() + delay, entry.study, entry.changes),
-            ).rowcount:
+            )
+            if updated.rowcount:
                 sweep()
 
     def discard(self, entry: PacsStudy, sweep: Callable[[], object]) -> None:
+        """Give a study up, and mark it as done."""
         with self._transaction() as sql:
             sql.execute("DELETE FROM awaited WHERE study = ?", (entry.study,))
             sql.execute(
@@ -129,11 +157,10 @@ class Ledger:
             sweep()
 
     def day(self, patient: str, study_date: date) -> int:
-        """Counted from the first of the patient's studies that was scored."""
+        """A date as the number of days since the first of the patient's studies that was scored."""
         self._rows("INSERT OR IGNORE INTO first_days VALUES (?, ?)", patient, study_date.toordinal())
-        return (
-            study_date.toordinal() - self._rows("SELECT day FROM first_days WHERE patient = ?", patient)[0][0]
-        )
+        first = self._rows("SELECT day FROM first_days WHERE patient = ?", patient)[0]
+        return study_date.toordinal() - first["day"]
 
     def save(self, study: str, revision: Revision) -> None:
         with self._transaction() as sql:
@@ -145,15 +172,14 @@ class Ledger:
             sql.execute("REPLACE INTO results VALUES (?), (?)", (revision.report_uid, revision.picture_uid))
 
     def delete_patient(self, patient: str, sweep: Callable[[str], object]) -> int:
-        """By pseudonym. Returns the number of studies, each of which is given to `sweep`."""
+        """Forget a patient, and give each of their studies to `sweep`. Returns the number of studies."""
         with self._transaction() as sql:
             rows = sql.execute("DELETE FROM studies WHERE patient = ? RETURNING study", (patient,)).fetchall()
             # An early revision can be this patient's, in a study that was corrected to another's.
             gone = "study NOT IN (SELECT study FROM studies)"
             theirs = f"{gone} OR json_extract(body, '$.patient') = ?"
-            for (body,) in sql.execute(
-                f"DELETE FROM revisions WHERE {theirs} RETURNING body", (patient,)
-            ).fetchall():
+            deleted = sql.execute(f"DELETE FROM revisions WHERE {theirs} RETURNING body", (patient,))
+            for (body,) in deleted.fetchall():
                 revision = Revision.model_validate_json(body)
                 sql.execute(
                     "DELETE FROM results WHERE uid IN (?, ?)", (revision.report_uid, revision.picture_uid)
@@ -168,6 +194,7 @@ class Ledger:
     # Questions
 
     def revisions(self, study: str) -> list[Revision]:
+        """A study's revisions, oldest first."""
         rows = self._rows("SELECT body FROM revisions WHERE study = ? ORDER BY number", study)
         return [Revision.model_validate_json(row["body"]) for row in rows]
 
@@ -175,21 +202,25 @@ class Ledger:
         return [PacsStudy(**row) for row in self._rows("SELECT * FROM studies ORDER BY due DESC")]
 
     def find(self, name: str) -> list[PacsStudy]:
+        """The studies that have this UID, accession number, patient id or pseudonym."""
         query = (
             "SELECT * FROM studies WHERE ? IN (study, study_uid, accession, patient_id, patient) ORDER BY due"
         )
-        return [PacsStudy(**row) for row in self._rows(query, name.strip() or None)]
+        wanted = name.strip() or None  # NULL matches nothing, where "" would match each empty field
+        return [PacsStudy(**row) for row in self._rows(query, wanted)]
 
     def imported(self, name: str) -> list[tuple[str, str]]:
         """The patient id and pseudonym of each match among the patients that `import` has sent."""
-        return list(
-            map(tuple, self._rows("SELECT * FROM imported WHERE ? IN (patient_id, patient)", name.strip()))
-        )
+        rows = self._rows("SELECT * FROM imported WHERE ? IN (patient_id, patient)", name.strip())
+        return [(row["patient_id"], row["patient"]) for row in rows]
 
     def skipped(self) -> dict[str, int]:
-        return dict(map(tuple, self._rows("SELECT why, count(*) FROM skipped GROUP BY why")))
+        """How many objects were skipped for each reason."""
+        rows = self._rows("SELECT why, count(*) AS objects FROM skipped GROUP BY why")
+        return {row["why"]: row["objects"] for row in rows}
 
-    def _wake(self, sql: sqlite3.Connection, study_uid: str, delay: float, why: str) -> str:
+    def _schedule(self, sql: sqlite3.Connection, study_uid: str, delay: float, why: str) -> str:
+        """Make a study, new or known, due after `delay` seconds. Returns its pseudonym."""
         study = self.pseudonyms.study(study_uid)
         sql.execute("INSERT OR IGNORE INTO studies (study, study_uid) VALUES (?, ?)", (study, study_uid))
         sql.execute(
@@ -200,6 +231,7 @@ class Ledger:
         return study
 
     def _rows(self, statement: str, *values: object) -> list[sqlite3.Row]:
+        """Run one statement in a transaction of its own."""
         with self._transaction() as sql:
             return sql.execute(statement, values).fetchall()
 

@@ -44,7 +44,10 @@ def listening(settings: PacsSettings, entity: AE, handlers: list[Any]) -> Iterat
     tls = _tls_context(settings, ssl.Purpose.CLIENT_AUTH) if settings.tls_cert else None
 
     class Connection(RequestHandler):
-        """In a thread of its own. pynetdicom shakes hands in the listener's, where one silent caller stops all."""
+        """Does the TLS handshake in the connection's own thread.
+
+        pynetdicom does it in the listener's, where one silent caller stops all others.
+        """
 
         def handle(self) -> None:
             self.request.settimeout(STALL_SECONDS)
@@ -54,12 +57,13 @@ def listening(settings: PacsSettings, entity: AE, handlers: list[Any]) -> Iterat
                 if caller_speaks:
                     if tls:
                         self.request = tls.wrap_socket(self.request, server_side=True)
-                    return super().handle()
+                    super().handle()
+                    return
             except ssl.SSLError as error:
                 log.warning("a TLS handshake with %s failed: %s", self.client_address[0], error.reason)
             except OSError:
                 pass
-            return self.request.close()
+            self.request.close()
 
     try:
         server = entity.make_server(
@@ -128,5 +132,5 @@ def reason_for_refusal(association: Association) -> str:
 
 
 def _limit_stalls(event: Any) -> None:
-    """pynetdicom has no setting for it, and clears the socket's timeout once it has connected."""
+    """Give a new connection's socket a timeout. pynetdicom has no setting for it, and clears its own."""
     event.assoc.dul.socket.socket.settimeout(STALL_SECONDS)

@@ -28,5 +28,6 @@ def preview_png(pixels: Pixels, masks: tuple[Mask, ...]) -> bytes:
     else:
         after.set_title(f"Not sent: it {NOT_ENDOSCOPY}")
     after.set_axis_off()
-    figure.savefig(out := io.BytesIO(), format="png")
+    out = io.BytesIO()
+    figure.savefig(out, format="png")
     return out.getvalue()

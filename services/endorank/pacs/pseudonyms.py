@@ -9,11 +9,14 @@ from endorank.errors import InvalidInput
 from endorank.media.header import Header
 from endorank.store.durable import locked, write_durably
 
-KEY_FILE, LEDGER_FILE = "pseudonym.key", "ledger.sqlite"
+KEY_FILE = "pseudonym.key"
+LEDGER_FILE = "ledger.sqlite"
 _KEY_BYTES = 32
 
 
 class Pseudonyms:
+    """Keyed hashes of identifiers. The key lies in the bridge's state folder, and is made at first use."""
+
     def __init__(self, state: Path) -> None:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         file = state / KEY_FILE
@@ -33,4 +36,5 @@ class Pseudonyms:
         return "s" + self.of("study", study_uid)
 
     def of(self, *parts: object) -> str:
+        """The keyed hash of any values that JSON can hold."""
         return hmac.digest(self._key, json.dumps(parts).encode(), "sha256").hex()[:20]

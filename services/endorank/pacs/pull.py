@@ -20,7 +20,10 @@ _MOVE_SECONDS = 3600  # a PACS says nothing while it sends a long video
 
 
 def pull(settings: PacsSettings, ledger: Ledger, name: str) -> dict[str, int]:
-    """By accession number or study UID. Returns each study's pseudonym and its number of instances."""
+    """Have the PACS send the studies with this accession number or UID to the bridge.
+
+    Returns each study's pseudonym and its number of instances.
+    """
     if not settings.source:
         raise InvalidInput("set `source` to the PACS to pull from")
     name = name.strip()
@@ -87,7 +90,7 @@ def _find(association: Association, level: str, **keys: str) -> list[Dataset]:
 
 
 def _move(association: Association, study_uid: str, destination: str) -> Dataset:
-    """Waits until the PACS has sent the study, and returns its final status."""
+    """Ask the PACS to send a study, wait until it has, and return its final status."""
     answers = list(association.send_c_move(_query("STUDY", StudyInstanceUID=study_uid), destination, _MOVE))
     final_status, _ = answers[-1]
     return final_status

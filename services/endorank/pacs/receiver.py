@@ -34,7 +34,10 @@ log = logging.getLogger(__name__)
 
 
 class Receiver:
-    """One to a process, since pynetdicom's settings are global."""
+    """The bridge's storage SCP: it spools each image that is sent to it, and notes it in the ledger.
+
+    There can be one in a process, since pynetdicom's settings are global.
+    """
 
     def __init__(self, settings: PacsSettings, ledger: Ledger, spool: Spool) -> None:
         self._settings = settings
@@ -42,6 +45,7 @@ class Receiver:
         self._spool = spool
 
     def listening(self) -> AbstractContextManager[None]:
+        """Accept associations in the background, for the length of a `with` block."""
         settings = self._settings
         if not settings.callers:  # to pynetdicom, an empty list means anyone
             raise InvalidInput("no one may send: set allowed_ae_titles, source or destination")
@@ -50,7 +54,8 @@ class Receiver:
             raise InvalidInput("listening with TLS needs tls_cert and tls_key")
         _config.UNRESTRICTED_STORAGE_SERVICE = True  # every class, even a private one
         _config.STORE_RECV_CHUNKED_DATASET = True  # into a file, not into memory
-        # Its own temporary file lies outside our folder, and drops the connection when the disk is full.
+        # Have pynetdicom write each object to an `Incoming`. Its own temporary file lies outside our folder,
+        # and drops the connection when the disk is full.
         vars(dimse_messages)["NamedTemporaryFile"] = self._new_incoming
         handlers = [
             (evt.EVT_REQUESTED, _choose_syntaxes),
@@ -73,6 +78,7 @@ class Receiver:
         return Incoming(self._spool.incoming, self._settings.min_free_megabytes * 10**6)
 
     def _store(self, event: evt.Event) -> int:
+        """Handle a C-STORE whose object has been written to a file, and return its status."""
         request = cast(C_STORE, event.request)
         incoming = cast(Incoming, request._dataset_file)
         try:
@@ -88,24 +94,31 @@ class Receiver:
         return SUCCESS
 
     def _keep(self, incoming: Incoming, sop_class: str, uid: str) -> None:
+        """Spool an object for its study, or else note why it is skipped."""
         if self._ledger.is_result(uid):
-            return self._ledger.skip(uid, OUR_RESULT)
+            self._ledger.skip(uid, OUR_RESULT)
+            return
         if sop_class not in PICTURE_CLASSES:
-            return self._ledger.skip(uid, OTHER_CLASS)
-        path = incoming.settle()
+            self._ledger.skip(uid, OTHER_CLASS)
+            return
+        path = incoming.finish()
         with path.open("rb") as file:
             header = header_of(read_tags(file))
         # Images of another organ are spooled, so that their study's result can count them.
         if header.skipped and header.skipped not in (OTHER_ORGAN, UNCLEAR_ORGAN):
-            return self._ledger.skip(uid, header.skipped)
+            self._ledger.skip(uid, header.skipped)
+            return
         # Even if its pixels cannot be read: the study must then fail, and not be scored without it.
-        return self._ledger.arrive(
-            header, self._settings.quiet_seconds, lambda study: self._spool.add(study, header.uid, path)
+        self._ledger.arrive(
+            header, self._settings.quiet_seconds, spool=lambda study: self._spool.add(study, header.uid, path)
         )
 
 
 def _choose_syntaxes(event: evt.Event) -> None:
-    """Edits the request, since pynetdicom's unrestricted service accepts the first syntax of every context."""
+    """Pick each context's transfer syntax: the first one proposed that we can read.
+
+    This edits the request, since pynetdicom's unrestricted service accepts the first syntax of every context.
+    """
     request = cast(A_ASSOCIATE, event.assoc.requestor.primitive)
     for context in request.presentation_context_definition_list:
         accepted = [syntax for syntax in context.transfer_syntax if syntax in ACCEPTED_SYNTAXES]

@@ -10,13 +10,15 @@ from endorank.values import Value
 
 
 class State(StrEnum):
+    """Where the bridge stands with a study."""
+
     WAITING = "waiting"
     DONE = "done"
     FAILED = "failed"
 
 
 class PacsStudy(Value):
-    """A study of the PACS."""
+    """A study of the PACS, and how the bridge's work on it stands."""
 
     study: str  # its pseudonym
     study_uid: str
@@ -24,7 +26,7 @@ class PacsStudy(Value):
     patient_id: str
     patient: str  # the pseudonym
     state: State
-    why: str
+    why: str  # it is in this state, in words
     due: float  # seconds since 1970
     attempts: int
     changes: int  # arrivals and requests so far
@@ -34,7 +36,7 @@ class SentFrame(Value):
     """What the ledger keeps of a frame that the service has."""
 
     key: str | None  # none if it was withheld
-    number: int
+    number: int  # within its DICOM object
     seconds: float | None
 
 

@@ -41,9 +41,9 @@ def delete_patient(ledger: Ledger, state: Path, patient: str, first: Callable[[l
 
 
 def delete_on_service(client: Client, patient: str, studies: list[str]) -> tuple[Erased | None, list[str]]:
-    """Returns what the service had of the patient, and the ids of studies that it held under another.
+    """Delete a patient on the service, and any of their studies that it holds under another patient.
 
-    Those are from before the PACS corrected a patient id.
+    Such strays are from before the PACS corrected a patient id. Returns what was erased, and the strays' ids.
     """
     try:
         erased = client.delete_patient(patient)

@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import highdicom as hd
 import numpy as np
@@ -23,8 +23,11 @@ from endorank.studies.picture import curve_png
 SCHEME = "99ENDORANK"  # private, for lack of standard codes for these numbers
 _SERIES_NUMBER = 9000  # after the series of any endoscope
 _DEVICE_UID = "2.25.207360813478261354196412750939862214731"
-_COLON, _COLONOSCOPY = Code("71854001", "SCT", "Colon"), Code("73761001", "SCT", "Colonoscopy")
-_NO_UNIT, _PERCENT = Code("1", "UCUM", "no units"), Code("%", "UCUM", "percent")
+_CAPTION_HEIGHT = 56  # pixels, for two lines
+_COLON = Code("71854001", "SCT", "Colon")
+_COLONOSCOPY = Code("73761001", "SCT", "Colonoscopy")
+_NO_UNIT = Code("1", "UCUM", "no units")
+_PERCENT = Code("%", "UCUM", "percent")
 _PER_SECOND = Code("/s", "UCUM", "per second")
 _SINGLE_FRAME = {
     uid.VLEndoscopicImageStorage,
@@ -35,99 +38,116 @@ _SINGLE_FRAME = {
 warnings.filterwarnings("ignore", module="highdicom")  # they quote names that lack a caret
 
 
+class _Number(NamedTuple):
+    """A measurement, under a code of our own. One with no value is left out of the report."""
+
+    code: str
+    meaning: str
+    value: float | None
+    unit: Code = _NO_UNIT
+
+
 def result_picture(
     revision: Revision, curve: Curve, pixels_of: Callable[[FrameResult], Pixels], link: str
 ) -> Dataset:
-    chart = Image.open(
-        io.BytesIO(curve_png(curve, pixels_of, f"Colitis severity, revision {revision.number}"))
-    )
-    page = Image.new("RGB", (chart.width, chart.height + 56), "white")
-    page.paste(chart)
-    ImageDraw.Draw(page).text(
-        (page.width / 2, chart.height + 6),
-        f"{link}\n{_method(revision)}",
-        "black",
-        ImageFont.load_default(15),
-        anchor="ma",
-        align="center",
-    )
+    """The curve and its worst frames as a Secondary Capture image."""
+    chart = curve_png(curve, pixels_of, f"Colitis severity, revision {revision.number}")
     picture = hd.sc.SCImage(
-        np.asarray(page),
+        _with_caption(chart, f"{link}\n{_method(revision)}"),
         photometric_interpretation="RGB",
         bits_allocated=8,
         coordinate_system="PATIENT",
-        patient_orientation=("L", "F"),
+        patient_orientation=("L", "F"),  # highdicom demands one; it is cleared below
         study_instance_uid=revision.instances[0].header.study_uid,
         series_instance_uid=revision.picture_series_uid,
         sop_instance_uid=revision.picture_uid,
-        series_number=_SERIES_NUMBER + 2 * revision.number,
+        series_number=_SERIES_NUMBER + 2 * revision.number,  # each revision has two series
         **_made_by(revision),
     )
-    picture.PatientOrientation, picture.BodyPartExamined, picture.ConversionType = [], "COLON", "SYN"
-    picture.BurnedInAnnotation, picture.ImageComments = "NO", NOTICE
+    picture.PatientOrientation = []
+    picture.BodyPartExamined = "COLON"
+    picture.ConversionType = "SYN"  # a synthetic image
+    picture.BurnedInAnnotation = "NO"
+    picture.ImageComments = NOTICE
     return _addressed(picture, revision)
 
 
 def result_report(revision: Revision, curve: Curve, link: str, replaces: Revision | None) -> Dataset:
-    summary = curve.summary
-    numbers = [
-        ("WORST", "Worst severity score", summary.worst_score, _NO_UNIT),
-        ("GRADE", "Estimated worst grade", summary.worst_grade, _NO_UNIT),
-        ("FRAMES", "Frames read", summary.frames_received, _NO_UNIT),
-        ("ASSESSABLE", "Assessable frames", summary.percent_assessable, _PERCENT),
-        ("WITHHELD", "Pictures that are not endoscopy", _withheld(revision), _NO_UNIT),
-        ("OTHERORGAN", "Images not known to be of the colon", _of_other_organs(revision), _NO_UNIT),
-        ("FPS", "Video sampling rate", revision.fps if _has_video(revision) else None, _PER_SECOND),
-        *(
-            (f"SHARE{level}", f"Assessable frames of grade {level}", 100 * share, _PERCENT)
-            for level, share in zip(curve.grade_levels, summary.grade_shares, strict=False)
-        ),
-    ]
-    whole = _group(revision, "Whole study", numbers)
-    for code, meaning, text in (
-        ("NOTICE", "Intended use", NOTICE),
-        ("METHOD", "Reading of the images", _method(revision)),
-        ("LINK", "Study page", link),
-    ):
-        whole[0].ContentSequence.append(hd.sr.TextContentItem(Code(code, SCHEME, meaning), text, "CONTAINS"))
+    """The curve's summary and its worst frames as a structured report, which refers to their images."""
     device = hd.sr.DeviceObserverIdentifyingAttributes(uid=_DEVICE_UID, name=MANUFACTURER)
+    observer = hd.sr.ObserverContext(hd.sr.CodedConcept("121007", "DCM", "Device"), device)
     content = hd.sr.MeasurementReport(
-        observation_context=hd.sr.ObservationContext(
-            observer_device_context=hd.sr.ObserverContext(
-                hd.sr.CodedConcept("121007", "DCM", "Device"), device
-            )
-        ),
+        observation_context=hd.sr.ObservationContext(observer_device_context=observer),
         procedure_reported=_COLONOSCOPY,
-        imaging_measurements=[whole, *_worst_frames(revision, curve)],
+        imaging_measurements=[_whole_study(revision, curve, link), *_worst_frames(revision, curve)],
     )
-    sources = [one.header for one in revision.instances if one.frames]
+    sources = [instance.header for instance in revision.instances if instance.frames]
     report = hd.sr.ComprehensiveSR(
-        evidence=[stand_in(h.study_uid, h.series_uid, h.sop_class, h.uid) for h in sources],
+        evidence=[stand_in(one.study_uid, one.series_uid, one.sop_class, one.uid) for one in sources],
         content=content[0],
         series_instance_uid=revision.report_series_uid,
         sop_instance_uid=revision.report_uid,
-        series_number=_SERIES_NUMBER + 2 * revision.number - 1,
+        series_number=_SERIES_NUMBER + 2 * revision.number - 1,  # just before the picture's
         is_complete=True,
         previous_versions=[_earlier_report(revision, replaces)] if replaces else None,
         **_made_by(revision),
     )
     scheme = Dataset()
-    scheme.CodingSchemeDesignator, scheme.CodingSchemeName = SCHEME, "endorank severity measurements"
+    scheme.CodingSchemeDesignator = SCHEME
+    scheme.CodingSchemeName = "endorank severity measurements"
     report.CodingSchemeIdentificationSequence = [scheme]
     return _addressed(report, revision)
 
 
+def _with_caption(png: bytes, caption: str) -> Pixels:
+    chart = Image.open(io.BytesIO(png))
+    page = Image.new("RGB", (chart.width, chart.height + _CAPTION_HEIGHT), "white")
+    page.paste(chart)
+    top_middle = page.width / 2, chart.height + 6
+    font = ImageFont.load_default(size=15)
+    ImageDraw.Draw(page).text(top_middle, caption, "black", font, anchor="ma", align="center")
+    return np.asarray(page)
+
+
+def _whole_study(revision: Revision, curve: Curve, link: str) -> hd.sr.MeasurementsAndQualitativeEvaluations:
+    """The measurement group for the curve's summary."""
+    summary = curve.summary
+    numbers = [
+        _Number("WORST", "Worst severity score", summary.worst_score),
+        _Number("GRADE", "Estimated worst grade", summary.worst_grade),
+        _Number("FRAMES", "Frames read", summary.frames_received),
+        _Number("ASSESSABLE", "Assessable frames", summary.percent_assessable, _PERCENT),
+        _Number("WITHHELD", "Pictures that are not endoscopy", _withheld(revision)),
+        _Number("OTHERORGAN", "Images not known to be of the colon", _of_other_organs(revision)),
+    ]
+    if _has_video(revision):
+        numbers.append(_Number("FPS", "Video sampling rate", revision.fps, _PER_SECOND))
+    for level, share in zip(curve.grade_levels, summary.grade_shares, strict=False):
+        numbers.append(_Number(f"SHARE{level}", f"Assessable frames of grade {level}", 100 * share, _PERCENT))
+    texts = [
+        ("NOTICE", "Intended use", NOTICE),
+        ("METHOD", "Reading of the images", _method(revision)),
+        ("LINK", "Study page", link),
+    ]
+    group = _group(revision, "Whole study", numbers)
+    for code, meaning, text in texts:
+        group[0].ContentSequence.append(hd.sr.TextContentItem(Code(code, SCHEME, meaning), text, "CONTAINS"))
+    return group
+
+
 def _worst_frames(revision: Revision, curve: Curve) -> list[hd.sr.MeasurementsAndQualitativeEvaluations]:
-    origins = [(one.header, frame.number) for one in revision.instances for frame in one.frames]
+    """A measurement group for each of the worst frames, which points at the image that it came from."""
+    # By index, since frames were numbered in just this order.
+    origins = [(instance.header, sent.number) for instance in revision.instances for sent in instance.frames]
     groups = []
     for rank, index in enumerate(curve.summary.worst_frames, start=1):
-        frame, (header, number) = curve.frames[index], origins[index]
-        source = hd.sr.SourceImageForMeasurementGroup(
-            header.sop_class, header.uid, None if header.sop_class in _SINGLE_FRAME else [number]
-        )
+        frame = curve.frames[index]
+        header, frame_number = origins[index]
+        frame_numbers = None if header.sop_class in _SINGLE_FRAME else [frame_number]
+        source = hd.sr.SourceImageForMeasurementGroup(header.sop_class, header.uid, frame_numbers)
         numbers = [
-            ("SCORE", "Severity score", frame.score, _NO_UNIT),
-            ("UNCERTAINTY", "Uncertainty of the score", frame.uncertainty, _NO_UNIT),
+            _Number("SCORE", "Severity score", frame.score),
+            _Number("UNCERTAINTY", "Uncertainty of the score", frame.uncertainty),
         ]
         groups.append(_group(revision, f"Worst frame {rank}", numbers, source))
     return groups
@@ -136,14 +156,13 @@ def _worst_frames(revision: Revision, curve: Curve) -> list[hd.sr.MeasurementsAn
 def _group(
     revision: Revision,
     name: str,
-    numbers: Sequence[tuple[str, str, float | None, Code]],
+    numbers: Sequence[_Number],
     *sources: hd.sr.SourceImageForMeasurementGroup,
 ) -> hd.sr.MeasurementsAndQualitativeEvaluations:
     model = hd.sr.AlgorithmIdentification(name=MANUFACTURER, version=revision.model_id)
+    tracking_uid = uid.generate_uid(entropy_srcs=[revision.report_uid, name])  # the same at a second sending
     return hd.sr.MeasurementsAndQualitativeEvaluations(
-        tracking_identifier=hd.sr.TrackingIdentifier(
-            uid.generate_uid(entropy_srcs=[revision.report_uid, name]), name
-        ),
+        tracking_identifier=hd.sr.TrackingIdentifier(tracking_uid, name),
         finding_sites=[hd.sr.FindingSite(_COLON)],
         measurements=[
             hd.sr.Measurement(Code(code, SCHEME, meaning), round(value, 4), unit, algorithm_id=model)
@@ -194,11 +213,13 @@ def _made_by(revision: Revision) -> dict[str, Any]:
 
 
 def _addressed(result: Dataset, revision: Revision) -> Dataset:
-    """Dated by the revision, so that a second sending is the same object."""
+    """Give a result its patient's tags, and its revision's time, so that each sending is the same object."""
     result.update(Dataset.from_json(revision.patient_tags))
-    day, time = f"{revision.created_at:%Y%m%d}", f"{revision.created_at:%H%M%S}"
+    day = f"{revision.created_at:%Y%m%d}"
+    time = f"{revision.created_at:%H%M%S}"
     result.ContentDate = result.InstanceCreationDate = day
     result.ContentTime = result.InstanceCreationTime = time
     if "DateOfSecondaryCapture" in result:
-        result.DateOfSecondaryCapture, result.TimeOfSecondaryCapture = day, time
+        result.DateOfSecondaryCapture = day
+        result.TimeOfSecondaryCapture = time
     return result

@@ -1,4 +1,8 @@
-"""Score a study as it now stands: the spooled files, and the frames of those that came before."""
+"""Score a study as it now stands: the spooled files, and the frames of those that came before.
+
+A PACS never says that a study is whole. So each time that more images come, the study is scored again as a
+new revision. That is a study of its own on the service, and the one before it is deleted there.
+"""
 
 import hashlib
 from collections.abc import Iterator
@@ -30,7 +34,7 @@ def stored_revisions(client: Client, study: str) -> dict[str, str]:
 
 
 class Reviser:
-    """One attempt at one study."""
+    """Brings one study's revision up to date, in one attempt."""
 
     def __init__(
         self, entry: PacsStudy, settings: PacsSettings, ledger: Ledger, spool: Spool, client: Client
@@ -44,59 +48,58 @@ class Reviser:
         earlier = self._last.instances if self._last else []
         self._instances = Instances(earlier, spool.files(entry.study), settings, client.masks())
 
-    def current(self) -> Revision | None:
+    def score_if_changed(self) -> Revision | None:
         """The last revision if nothing has changed, else a new one. None if there is nothing to score."""
         if missing := self._ledger.missing(self._entry.study):
             raise NotReady(f"{missing} instances of a pull have not arrived")
         used = self._instances.used()
         if not used:
             return None
-        headers, ordered_by = capture_order(one.header for one in used)
+        headers, ordered_by = capture_order(instance.header for instance in used)
         patient = self._patient(headers)
-        images = self._ledger.pseudonyms.of(
-            patient, sorted((one.header.uid, one.reader_settings) for one in used)
-        )
+        how_each_is_read = sorted((instance.header.uid, instance.reader_settings) for instance in used)
+        images_digest = self._ledger.pseudonyms.of(patient, how_each_is_read)
+
         last = self._last
-        if last and last.instances and last.images == images and self._stands(last):
+        if last and last.instances and last.images == images_digest and self._is_still_valid(last):
             return last
         needs_earlier_frames = len(used) > len(self._instances.spooled)
         if last and needs_earlier_frames and last.study_id not in self._stored():
             raise InvalidInput("the study was deleted on the platform; send or pull the whole study again")
-        revision = self._score(headers, ordered_by, patient, images)
+        revision = self._score(headers, ordered_by, patient, images_digest)
         self._ledger.save(self._entry.study, revision)
         return revision
 
     def why_nothing_is_scored(self) -> str:
         reasons = sorted({one.header.skipped for one in self._instances.unused() if one.header.skipped})
-        return (
-            f"not scored: its images are {' or '.join(reasons)}"
-            if reasons
-            else "no picture looks like endoscopy"
-        )
+        if not reasons:
+            return "no picture looks like endoscopy"
+        return f"not scored: its images are {' or '.join(reasons)}"
 
     def drop_all_but(self, revision: Revision | None) -> None:
         """Delete what a revision supersedes, which may be under the wrong patient or lack a mask.
 
         With no revision, that is what was scored from images that have now been left out.
         """
-        if revision is None and not (self._last and self._last.instances):
+        had_images = self._last and self._last.instances
+        if revision is None and not had_images:
             return
         for study_id in self._stored():
             if revision is None or study_id != revision.study_id:
                 self._client.delete_study(study_id)
 
-    def _score(self, headers: list[Header], ordered_by: str, patient: str, images: str) -> Revision:
+    def _score(self, headers: list[Header], ordered_by: str, patient: str, images_digest: str) -> Revision:
+        """Stream the study's frames to the service, and return the revision that results."""
         number = self._last.number + 1 if self._last else 1
         # The id depends on all that is sent, so a second attempt resumes the first and cannot contradict it.
         files = [_digest(source) for source in self._instances.spooled.values()]
-        contents = self._ledger.pseudonyms.of(images, files, READER_VERSION)
+        contents = self._ledger.pseudonyms.of(images_digest, files, READER_VERSION)
         study_id = f"{self._entry.study}-{number}-{contents[:6]}"
         dates = [header.study_date for header in headers if header.study_date]
         day = self._ledger.day(patient, min(dates)) if dates else None
 
-        curve = self._client.stream_study(
-            study_id, self._captures(headers), patient_id=patient, day=day
-        ).curve
+        study = self._client.stream_study(study_id, self._captures(headers), patient_id=patient, day=day)
+        curve = study.curve
         if errors := [frame.error for frame in curve.frames if frame.error]:
             raise InvalidInput(
                 f"the platform rejected a frame ({errors[0]}); send or pull the whole study again"
@@ -105,7 +108,7 @@ class Reviser:
             number=number,
             study_id=study_id,
             patient=patient,
-            images=images,
+            images=images_digest,
             model_id=curve.model_id,
             instances=[self._instances[header.uid] for header in headers] + self._instances.unused(),
             ordered_by=ordered_by,
@@ -119,6 +122,7 @@ class Reviser:
         )
 
     def _captures(self, headers: list[Header]) -> Iterator[Capture]:
+        """The frames of these objects in turn, numbered and timed as one study."""
         timeline = Timeline()
         indices = count()
         for header in headers:
@@ -132,11 +136,13 @@ class Reviser:
         issuers = {header.issuer for header in headers if header.issuer}
         if len(ids) > 1 or len(issuers) > 1:
             raise InvalidInput("the study's images name different patients")
-        return self._ledger.pseudonyms.patient(max(headers, key=lambda header: header.issuer))
+        with_issuer = next((header for header in headers if header.issuer), headers[0])
+        return self._ledger.pseudonyms.patient(with_issuer)
 
-    def _stands(self, revision: Revision) -> bool:
-        """Whether it is still being sent, or else still on the platform and by the served model."""
-        if self._settings.destination and not revision.delivered and self._entry.attempts > 1:
+    def _is_still_valid(self, revision: Revision) -> bool:
+        """Whether a revision is still being sent, or else is still on the service and by the served model."""
+        is_being_sent = self._settings.destination and not revision.delivered and self._entry.attempts > 1
+        if is_being_sent:
             return True
         return self._stored().get(revision.study_id) == self._client.served_model_id()
 
@@ -144,6 +150,7 @@ class Reviser:
         return stored_revisions(self._client, self._entry.study)
 
     def _patient_tags(self) -> str:
+        """The tags that address the results: those of a spooled file, or else the last revision's."""
         if self._last and not self._instances.spooled:
             return self._last.patient_tags
         first = next(iter(self._instances.spooled.values()))

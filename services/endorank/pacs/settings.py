@@ -18,11 +18,14 @@ from endorank.yaml_files import read_yaml
 _PREFIX = "ENDORANK_PACS_"
 _FILE_VARIABLE = _PREFIX + "CONFIG"
 
+# Up to 16 printable ASCII characters, with no backslash.
 AeTitle = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -\[\]-~]{1,16}$")]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class Peer(Value):
+    """Another DICOM application entity, and how to reach it."""
+
     ae_title: AeTitle
     host: str
     port: Port
@@ -30,14 +33,18 @@ class Peer(Value):
 
 
 class DeviceMasks(Device):
-    """For every device that has the values given."""
+    """Masks for every device that has the values given. A value that is left out matches any."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     masks: tuple[Mask, ...]
 
     def matches(self, device: Device) -> bool:
-        return all(getattr(self, name).strip().casefold() in ("", value.casefold()) for name, value in device)
+        for name, actual in device:
+            wanted = getattr(self, name).strip()
+            if wanted and wanted.casefold() != actual.casefold():
+                return False
+        return True
 
 
 class PacsSettings(BaseSettings):
@@ -72,13 +79,17 @@ class PacsSettings(BaseSettings):
 
     @classmethod
     def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[PydanticBaseSettingsSource, ...]:
+        """Let the environment override the file, whose values come as arguments."""
         return sources["env_settings"], sources["init_settings"]
 
     @classmethod
     def load(cls, file: Path | None = None) -> Self:
+        """Read the file and the environment, and refuse an unknown setting in either."""
         for name in map(str.upper, os.environ):
-            field = name.removeprefix(_PREFIX).partition("__")[0].lower()
-            if name.startswith(_PREFIX) and name != _FILE_VARIABLE and field not in cls.model_fields:
+            if not name.startswith(_PREFIX) or name == _FILE_VARIABLE:
+                continue
+            field, _, _ = name.removeprefix(_PREFIX).lower().partition("__")
+            if field not in cls.model_fields:
                 raise InvalidInput(f"{name}: there is no such setting")
         named = file or os.environ.get(_FILE_VARIABLE)
         values = read_yaml(Path(named), example="port: 11112") if named else {}
@@ -99,14 +110,19 @@ class PacsSettings(BaseSettings):
 
     @property
     def callers(self) -> list[str]:
-        return [*self.allowed_ae_titles, *(peer.ae_title for peer in (self.source, self.destination) if peer)]
+        """The AE titles that may send to the bridge."""
+        peers = [peer for peer in (self.source, self.destination) if peer]
+        return [*self.allowed_ae_titles, *(peer.ae_title for peer in peers)]
 
     def masks_for(self, device: Device, of_service: tuple[Mask, ...] = ()) -> tuple[Mask, ...]:
-        """With the service's and ENDORANK_MASKS, which no server can apply to a frame that is already cropped."""
+        """Every mask for a device's pictures: the service's, those of ENDORANK_MASKS, and the device's own.
+
+        The bridge must apply them all, since no server can place a mask on a frame that is already cropped.
+        """
         own = (mask for entry in self.devices if entry.matches(device) for mask in entry.masks)
         return tuple(dict.fromkeys([*of_service, *Settings().masks, *own]))
 
     def link(self, study_id: str) -> str:
-        return pages_url(Settings(web_url=self.web_url) if self.web_url else Settings()) + study_path(
-            study_id
-        )
+        """The address of a study's page."""
+        service = Settings(web_url=self.web_url) if self.web_url else Settings()
+        return pages_url(service) + study_path(study_id)
