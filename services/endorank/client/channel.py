@@ -23,20 +23,23 @@ _OPTIONS = [
 
 
 def open_channel(server: str, settings: Settings) -> grpc.Channel:
-    """In the clear only to this machine, and only if no TLS file is set."""
+    """Open a channel: with TLS, unless the server is on this machine and no TLS file is set."""
     if _is_local(server) and not (settings.tls_ca or settings.tls_cert):
         return grpc.insecure_channel(server, _OPTIONS)
     # A command that runs with a service's own settings has that service's certificate to trust.
     beside_service = _is_local(server) or "host" in settings.model_fields_set
-    trusted = settings.tls_ca or (settings.tls_cert if beside_service else None)
+    trusted = settings.tls_ca
+    if not trusted and beside_service:
+        trusted = settings.tls_cert
     _check_tls_files(trusted, settings)
     files = (file.read_bytes() if file else None for file in (trusted, settings.tls_key, settings.tls_cert))
     return grpc.secure_channel(server, grpc.ssl_channel_credentials(*files), _OPTIONS)
 
 
 def credentials(token: str | None, server: str, settings: Settings) -> tuple[tuple[str, str]]:
-    """The metadata of every call."""
-    token = token or (settings.token.get_secret_value() if settings.token else None)
+    """The metadata of every call: the given token, else ENDORANK_TOKEN, else this machine's admin's."""
+    if not token and settings.token:
+        token = settings.token.get_secret_value()
     if not token and _is_local(server) and settings.admin_token_file.exists():
         token = settings.admin_token_file.read_text()
     if not token:
@@ -48,15 +51,19 @@ def credentials(token: str | None, server: str, settings: Settings) -> tuple[tup
 
 @contextmanager
 def explained(server: str) -> Iterator[None]:
+    """Turn a gRPC failure into the error of ours that has its status code."""
     try:
         yield
     except grpc.RpcError as error:
-        kind, details = _ERRORS.get(error.code(), EndorankError), error.details() or error.code().name
-        raise kind(f"{server} is not available: {details}" if kind is Unavailable else details) from None
+        kind = _ERRORS.get(error.code(), EndorankError)
+        details = error.details() or error.code().name
+        if kind is Unavailable:
+            details = f"{server} is not available: {details}"
+        raise kind(details) from None
 
 
 def _check_tls_files(trusted: Path | None, settings: Settings) -> None:
-    """gRPC takes a bad file for an outage, and aborts the process if a certificate has no key."""
+    """Refuse bad TLS files. gRPC takes one for an outage, and aborts if a certificate has no key."""
     if bool(settings.tls_cert) != bool(settings.tls_key):
         raise InvalidInput(
             "ENDORANK_TLS_CERT and ENDORANK_TLS_KEY go together; to trust a server, set ENDORANK_TLS_CA"

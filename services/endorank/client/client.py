@@ -43,13 +43,17 @@ from endorank.v1 import (
 from endorank.wire import decode, encode
 
 IMAGES_PER_CALL = 32
+STUDIES_PER_CALL = 500
+_MIN_RETRY_SECONDS = 0.1
+_MAX_RETRY_SECONDS = 3
 
 
 class Client:
-    """Failures are raised as the classes of `endorank.errors`.
+    """A connection to an endorank service. Close it when you are done, or use it in a `with` block.
 
-    The server, the token and the TLS files default to the ENDORANK_* settings. Once it has reached
-    the server, a stream rides out an outage of up to `patience_seconds`.
+    The server, the token and the TLS files default to the ENDORANK_* settings. Failures are raised as the
+    classes of `endorank.errors`. Once it has reached the server, a stream rides out an outage of up to
+    `patience_seconds`.
     """
 
     def __init__(
@@ -62,7 +66,8 @@ class Client:
     ) -> None:
         settings = settings or Settings()
         self.server = server or settings.server or address("127.0.0.1", settings.port)
-        self._patience_seconds, self._reached = patience_seconds, False
+        self._patience_seconds = patience_seconds
+        self._reached = False  # whether the server has ever answered
         self._metadata = credentials(token, self.server, settings)
         self._channel = open_channel(self.server, settings)
         self._studies = studies_pb2_grpc.StudyServiceStub(self._channel)
@@ -78,6 +83,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Close the connection."""
         self._channel.close()
 
     # Studies
@@ -106,7 +112,7 @@ class Client:
                 waited = upload.note_failure()
                 if waited >= self._patience_seconds:
                     raise
-                time.sleep(min(0.1 + waited / 2, 3))
+                time.sleep(min(_MIN_RETRY_SECONDS + waited / 2, _MAX_RETRY_SECONDS))
 
     def _stream_once(self, upload: Upload, on_frame: Callable[[FrameResult], object] | None) -> Study:
         for response in self._stream(self._studies.StreamStudy, upload.requests()):
@@ -121,74 +127,88 @@ class Client:
         return study
 
     def _may_pass(self, error: Exception) -> bool:
-        """A server that was never reached is more likely a wrong address than an outage."""
+        """Whether trying again may help. A server that was never reached more likely has a wrong address."""
         return isinstance(error, Overloaded | TimedOut) or (isinstance(error, Unavailable) and self._reached)
 
     def study(self, study_id: str) -> Study:
-        return decode(
-            Study, self._call(self._studies.GetStudy, studies_pb2.GetStudyRequest(study_id=study_id)).study
-        )
+        """A stored study, with its curve."""
+        request = studies_pb2.GetStudyRequest(study_id=study_id)
+        response = self._call(self._studies.GetStudy, request)
+        return decode(Study, response.study)
 
     def studies(self, search: str = "") -> Iterator[StudyInfo]:
-        """Newest first."""
-        request = studies_pb2.ListStudiesRequest(search=search, page_size=500)
+        """The studies whose own id or patient's id holds the search text, newest first."""
+        request = studies_pb2.ListStudiesRequest(search=search, page_size=STUDIES_PER_CALL)
         while True:
-            page = decode(StudyPage, self._call(self._studies.ListStudies, request))
+            response = self._call(self._studies.ListStudies, request)
+            page = decode(StudyPage, response)
             yield from page.studies
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token
 
     def frame_png(self, study_id: str, index: int) -> bytes:
-        return self._call(
-            self._studies.GetFrame, studies_pb2.GetFrameRequest(study_id=study_id, index=index)
-        ).png
+        """One cleaned frame of a study, as a PNG."""
+        request = studies_pb2.GetFrameRequest(study_id=study_id, index=index)
+        response = self._call(self._studies.GetFrame, request)
+        return response.png
 
     def rescore(self, study_id: str, model_id: str | None = None) -> Study:
+        """Score a study's frames again, by default with its own model. The stored study does not change."""
         request = studies_pb2.RescoreStudyRequest(study_id=study_id, model_id=model_id)
-        return decode(Study, self._call(self._studies.RescoreStudy, request).study)
+        response = self._call(self._studies.RescoreStudy, request)
+        return decode(Study, response.study)
 
     def compare(self, before: str, after: str, model_id: str | None = None) -> Change:
+        """How a patient changed between two studies, both scored by one model: by default the served one."""
         request = studies_pb2.CompareStudiesRequest(
             before_study_id=before, after_study_id=after, model_id=model_id
         )
-        return decode(Change, self._call(self._studies.CompareStudies, request))
+        response = self._call(self._studies.CompareStudies, request)
+        return decode(Change, response)
 
     def served_model_id(self) -> str:
-        return self._call(self._studies.GetServedModel, studies_pb2.GetServedModelRequest()).model_id
+        """The id of the model that a new study would get."""
+        response = self._call(self._studies.GetServedModel, studies_pb2.GetServedModelRequest())
+        return response.model_id
 
     def serves_plain_images(self) -> bool:
         """Whether the served model is for plain images, which are neither cropped nor judged."""
-        return self._call(self._studies.GetServedModel, studies_pb2.GetServedModelRequest()).plain_images
+        response = self._call(self._studies.GetServedModel, studies_pb2.GetServedModelRequest())
+        return response.plain_images
 
     def masks(self) -> tuple[Mask, ...]:
-        return tuple(
-            decode(Mask, mask)
-            for mask in self._call(self._studies.GetMasks, studies_pb2.GetMasksRequest()).masks
-        )
+        """What the service blanks in each picture. Whoever sends cleaned frames must blank it first."""
+        response = self._call(self._studies.GetMasks, studies_pb2.GetMasksRequest())
+        return tuple(decode(Mask, mask) for mask in response.masks)
 
     def delete_study(self, study_id: str) -> None:
-        self._call(self._studies.DeleteStudy, studies_pb2.DeleteStudyRequest(study_id=study_id))
+        """Delete a study, and its frames unless another study or the pool has them."""
+        request = studies_pb2.DeleteStudyRequest(study_id=study_id)
+        self._call(self._studies.DeleteStudy, request)
 
     # Labelling
 
     def lease(self, kind: Kind = Kind.PAIR, count: int = 1) -> Lease:
+        """Reserve up to `count` questions for this user, and get them with their images."""
         request = encode(labelling_pb2.LeaseQuestionsRequest, kind=kind, count=count)
-        return decode(Lease, self._call(self._labelling.LeaseQuestions, request))
+        response = self._call(self._labelling.LeaseQuestions, request)
+        return decode(Lease, response)
 
     def answer(self, question_id: int, answer: Answer) -> None:
-        self._call(
-            self._labelling.SubmitAnswer,
-            encode(labelling_pb2.SubmitAnswerRequest, question_id=question_id, answer=answer),
-        )
+        """Answer a leased question. Sending the same answer again does nothing."""
+        request = encode(labelling_pb2.SubmitAnswerRequest, question_id=question_id, answer=answer)
+        self._call(self._labelling.SubmitAnswer, request)
 
     def undo(self, question_id: int) -> None:
-        self._call(self._labelling.UndoAnswer, labelling_pb2.UndoAnswerRequest(question_id=question_id))
+        """Take back this user's answer to a question, which is then leased to them again."""
+        request = labelling_pb2.UndoAnswerRequest(question_id=question_id)
+        self._call(self._labelling.UndoAnswer, request)
 
     def export_answers(self, kind: Kind = Kind.PAIR) -> list[AnswerRecord]:
-        pages = self._stream(
-            self._labelling.ExportAnswers, encode(labelling_pb2.ExportAnswersRequest, kind=kind)
-        )
+        """Every comparison, or every grade, that has not been undone."""
+        request = encode(labelling_pb2.ExportAnswersRequest, kind=kind)
+        pages = self._stream(self._labelling.ExportAnswers, request)
         return [decode(AnswerRecord, record) for page in pages for record in page.records]
 
     def import_answers(
@@ -199,17 +219,18 @@ class Client:
         force: bool = False,
         former_keys: Mapping[str, str] | None = None,
     ) -> AnswersImported:
-        """With a `source`, such as a file's name, the records replace those that came under that name before."""
+        """Add answers about pooled frames. They replace any that came from the same named `source`."""
         request = encode(labelling_pb2.ImportAnswersRequest, records=records, source=source, force=force)
         request.former_keys.update(former_keys or {})
-        return decode(AnswersImported, self._call(self._labelling.ImportAnswers, request))
+        response = self._call(self._labelling.ImportAnswers, request)
+        return decode(AnswersImported, response)
 
     # The campaign
 
     def import_frames(
         self, images: Iterable[PoolImage], *, plain_images: bool = False, max_per_patient: int = 0
     ) -> Iterator[Imported]:
-        """One result for each image, in order. Images are sent as the results are read."""
+        """Add images to the pool, and yield a result for each. They are sent only as the results are read."""
         for batch in _within_limit(images):
             request = encode(
                 campaign_pb2.ImportFramesRequest,
@@ -217,92 +238,86 @@ class Client:
                 plain_images=plain_images,
                 max_per_patient=max_per_patient,
             )
-            yield from (
-                decode(Imported, result)
-                for result in self._call(self._campaign.ImportFrames, request).results
-            )
+            response = self._call(self._campaign.ImportFrames, request)
+            for result in response.results:
+                yield decode(Imported, result)
 
     def import_study(self, study_id: str, *, max_per_patient: int = 0) -> list[Imported]:
+        """Add a stored study's assessable frames to the pool. A cap of 0 stands for the usual one."""
         request = campaign_pb2.ImportStudyRequest(study_id=study_id, max_per_patient=max_per_patient)
-        return [
-            decode(Imported, result) for result in self._call(self._campaign.ImportStudy, request).results
-        ]
+        response = self._call(self._campaign.ImportStudy, request)
+        return [decode(Imported, result) for result in response.results]
 
     def pool_size(self) -> PoolSize:
+        """The number of frames in each of the pool's splits, and of its patients."""
         response = self._call(self._campaign.GetPoolSize, campaign_pb2.GetPoolSizeRequest())
         return decode(PoolSize, response.pool)
 
     def start_campaign(self, plan: Plan) -> Standing:
-        return decode(
-            Standing,
-            self._call(
-                self._campaign.StartCampaign, encode(campaign_pb2.StartCampaignRequest, plan=plan)
-            ).standing,
-        )
+        """Queue round 0; or, once the campaign has begun, follow this plan from here on."""
+        request = encode(campaign_pb2.StartCampaignRequest, plan=plan)
+        response = self._call(self._campaign.StartCampaign, request)
+        return decode(Standing, response.standing)
 
     def campaign(self) -> Standing:
-        return decode(
-            Standing, self._call(self._campaign.GetCampaign, campaign_pb2.GetCampaignRequest()).standing
-        )
+        """Where the campaign stands, and what to do next."""
+        response = self._call(self._campaign.GetCampaign, campaign_pb2.GetCampaignRequest())
+        return decode(Standing, response.standing)
 
     def next_round(self, *, force: bool = False) -> Standing:
-        """Returns once training is asked for; follow it with `campaign`."""
-        return decode(
-            Standing,
-            self._call(self._campaign.NextRound, campaign_pb2.NextRoundRequest(force=force)).standing,
-        )
+        """Start training, with `force` even if questions are open. Follow its progress with `campaign`."""
+        request = campaign_pb2.NextRoundRequest(force=force)
+        response = self._call(self._campaign.NextRound, request)
+        return decode(Standing, response.standing)
 
     def cancel_training(self) -> Standing:
-        return decode(
-            Standing, self._call(self._campaign.CancelTraining, campaign_pb2.CancelTrainingRequest()).standing
-        )
+        """Stop training. No answer is lost."""
+        response = self._call(self._campaign.CancelTraining, campaign_pb2.CancelTrainingRequest())
+        return decode(Standing, response.standing)
 
     # Models
 
     def models(self) -> list[ModelInfo]:
-        return [
-            decode(ModelInfo, model)
-            for model in self._call(self._models.ListModels, models_pb2.ListModelsRequest()).models
-        ]
+        """Every model in the registry, newest first."""
+        response = self._call(self._models.ListModels, models_pb2.ListModelsRequest())
+        return [decode(ModelInfo, model) for model in response.models]
 
     def promote(self, model_id: str, *, force: bool = False) -> ModelInfo:
-        return decode(
-            ModelInfo,
-            self._call(
-                self._models.PromoteModel, models_pb2.PromoteModelRequest(model_id=model_id, force=force)
-            ).model,
-        )
+        """Serve a model to new studies, with `force` even if it is significantly worse on the test pairs."""
+        request = models_pb2.PromoteModelRequest(model_id=model_id, force=force)
+        response = self._call(self._models.PromoteModel, request)
+        return decode(ModelInfo, response.model)
 
     def roll_back(self) -> ModelInfo:
-        return decode(
-            ModelInfo, self._call(self._models.RollBackModel, models_pb2.RollBackModelRequest()).model
-        )
+        """Serve the model from before the last promotion."""
+        response = self._call(self._models.RollBackModel, models_pb2.RollBackModelRequest())
+        return decode(ModelInfo, response.model)
 
     def calibrate(self, model_id: str) -> ModelInfo:
-        return decode(
-            ModelInfo,
-            self._call(
-                self._models.CalibrateModel, models_pb2.CalibrateModelRequest(model_id=model_id)
-            ).model,
-        )
+        """Fit a model to the validation grades given so far. The result is a model with a new id."""
+        request = models_pb2.CalibrateModelRequest(model_id=model_id)
+        response = self._call(self._models.CalibrateModel, request)
+        return decode(ModelInfo, response.model)
 
     # Administration
 
     def audit_events(self, after_id: int = 0) -> Iterator[AuditEvent]:
-        pages = self._stream(self._admin.ListAuditEvents, admin_pb2.ListAuditEventsRequest(after_id=after_id))
+        """The audit log's events after an id, oldest first."""
+        request = admin_pb2.ListAuditEventsRequest(after_id=after_id)
+        pages = self._stream(self._admin.ListAuditEvents, request)
         return (decode(AuditEvent, event) for page in pages for event in page.events)
 
     def delete_patient(self, patient_id: str) -> Erased:
-        return decode(
-            Erased,
-            self._call(self._admin.DeletePatient, admin_pb2.DeletePatientRequest(patient_id=patient_id)),
-        )
+        """Delete a patient's studies, their frames in the pool and the answers about those, for good."""
+        request = admin_pb2.DeletePatientRequest(patient_id=patient_id)
+        response = self._call(self._admin.DeletePatient, request)
+        return decode(Erased, response)
 
     def delete_patientless_study(self, study_id: str) -> Erased:
         """Like `delete_patient`, for a study that was sent with no patient id."""
-        return decode(
-            Erased, self._call(self._admin.DeletePatient, admin_pb2.DeletePatientRequest(study_id=study_id))
-        )
+        request = admin_pb2.DeletePatientRequest(study_id=study_id)
+        response = self._call(self._admin.DeletePatient, request)
+        return decode(Erased, response)
 
     def _call(self, method: Any, request: Message) -> Any:
         with explained(self.server):
@@ -322,13 +337,14 @@ class Client:
 
 
 def _within_limit(images: Iterable[PoolImage]) -> Iterator[list[PoolImage]]:
+    """The images in batches, each small enough for one call."""
     batch: list[PoolImage] = []
     for image in images:
-        if len(batch) == IMAGES_PER_CALL or (
-            batch and sum(len(one.image) for one in [*batch, image]) > MAX_BYTES
-        ):
+        size_with_it = sum(len(one.image) for one in [*batch, image])
+        if batch and (len(batch) == IMAGES_PER_CALL or size_with_it > MAX_BYTES):
             yield batch
             batch = []
+        # One that is too large is cut short, so that it is rejected alone, and not with its call.
         batch.append(image.model_copy(update={"image": image.image[: MAX_BYTES + 1]}))
     if batch:
         yield batch

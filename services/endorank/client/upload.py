@@ -15,12 +15,12 @@ class Upload:
     """Keeps each frame until the server has acknowledged it. Results come in the order sent."""
 
     def __init__(self, start: Start, captures: Iterable[Capture]) -> None:
-        self.source_error: Exception | None = None
+        self.source_error: Exception | None = None  # what `captures` raised
         self._start = start
         self._captures = iter(captures)
         self._unacknowledged: dict[int, StreamStudyRequest] = {}  # by position in `captures`
-        self._drawn = 0
-        self._acknowledged = 0
+        self._drawn = 0  # how many have been taken from `captures`
+        self._acknowledged = 0  # and how many of those have their result
         self._frame_count = 0
         self._source_has_ended = False
         self._failing_since: float | None = None
@@ -28,7 +28,7 @@ class Upload:
         self._drawing = threading.Lock()
 
     def requests(self) -> Iterator[StreamStudyRequest]:
-        """The messages of one call."""
+        """The messages of one call: the start, each frame that has no result yet, and the end."""
         position = self._acknowledged
         yield encode(StreamStudyRequest, start=self._start)
         while self._has(position):
@@ -39,27 +39,29 @@ class Upload:
             yield StreamStudyRequest(end=End(frame_count=self._frame_count))
 
     def wait_for_more(self) -> None:
-        """Until there is a frame to send, or `captures` has ended."""
+        """Wait until there is a frame to send, or `captures` has ended."""
         self._has(self._acknowledged)
 
     def note_start(self, study_number: int) -> None:
-        """From now on a call can only resume this very study, and never makes it anew if it was deleted."""
+        """Note the server's `started`. Later calls resume this very study, and fail if it was deleted."""
         self._start = self._start.changed(resumes=study_number or None)
         is_waiting_for_source = not self._unacknowledged and not self._source_has_ended
         if is_waiting_for_source:  # the server owes nothing, so it is not failing
             self._failing_since = None
 
     def acknowledge(self) -> None:
+        """Forget the oldest frame, whose result has come."""
         del self._unacknowledged[self._acknowledged]
         self._acknowledged += 1
         self._failing_since = None
 
     def note_failure(self) -> float:
-        """Returns the seconds for which calls have been failing without getting any further."""
+        """Note a failed call. Returns the seconds for which calls have failed without getting any further."""
         self._failing_since = self._failing_since or time.monotonic()
         return time.monotonic() - self._failing_since
 
     def _has(self, position: int) -> bool:
+        """Whether there is a frame at this position. If it is the next, wait for `captures` to give it."""
         if position < self._drawn:
             return True
         with self._drawing:
