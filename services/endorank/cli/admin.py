@@ -53,7 +53,8 @@ def link(
     from endorank.store.database import Database
 
     settings = Settings()
-    say(sign_in_link(settings, Sessions(Database(settings)).link(name, timedelta(hours=hours), _operator())))
+    secret = Sessions(Database(settings)).link(name, timedelta(hours=hours), _operator())
+    say(sign_in_link(settings, secret))
 
 
 @users.command()
@@ -80,10 +81,9 @@ def audit(
     """Print the audit log as CSV."""
     from endorank.tables import table_text
 
-    events = (
-        [e.id, e.at.isoformat(), e.user, e.action, e.subject] for e in connect(server).audit_events(after)
-    )
-    sys.stdout.write(table_text(["id", "at", "user", "action", "subject"], events))
+    events = connect(server).audit_events(after)
+    rows = ([event.id, event.at.isoformat(), event.user, event.action, event.subject] for event in events)
+    sys.stdout.write(table_text(["id", "at", "user", "action", "subject"], rows))
 
 
 @app.command()
@@ -101,7 +101,8 @@ def delete_patient(
     if not yes:
         confirm("This cannot be undone. Delete the patient?", abort=True, err=True)
     client = connect(server)
-    say_erased(client.delete_patientless_study(study) if study else client.delete_patient(str(patient_id)))
+    erased = client.delete_patientless_study(study) if study else client.delete_patient(str(patient_id))
+    say_erased(erased)
 
 
 def say_erased(erased: "Erased") -> None:
@@ -119,6 +120,7 @@ def _users() -> "Users":
 
 
 def _operator() -> str:
+    """The name under which the audit log records whoever runs this command."""
     try:
         return f"shell:{getpass.getuser()}"
     except (KeyError, OSError):  # a container's user may have no name

@@ -53,14 +53,18 @@ def start(
         plan = plan.changed(recipe=Preset(preset).recipe)
     options = {"r": r, "s": s, "k": k, "unit": unit, "strategy": strategy, "seed": seed}
     given = {name: value for name, value in options.items() if is_given(name)}
-    _show(client.start_campaign(plan.changed(**given | changes_of(changes))))
+    plan = plan.changed(**(given | changes_of(changes)))
+    _show(client.start_campaign(plan))
 
 
 @app.command()
 def status(as_json: Json = False, server: Server = None) -> None:
     """Answers so far, accuracy per round, and whether more answers still help."""
     standing = connect(server).campaign()
-    print(standing.model_dump_json()) if as_json else _show(standing)
+    if as_json:
+        print(standing.model_dump_json())
+    else:
+        _show(standing)
 
 
 @app.command("next")
@@ -78,7 +82,8 @@ def next_round(
     with progress_bar() as bar:
         task = bar.add_task(f"Training round {number}", total=None)
         while wait and standing.rounds[number].stage is Stage.TRAINING:
-            if (progress := standing.rounds[number].progress) and progress.steps:
+            progress = standing.rounds[number].progress
+            if progress and progress.steps:
                 bar.update(task, completed=progress.step, total=progress.steps)
             time.sleep(1)
             standing = client.campaign()
@@ -101,7 +106,8 @@ def show_pool(pool: "PoolSize") -> None:
 
 
 def _show(standing: "Standing") -> None:
-    cost, agreement = standing.cost, standing.agreement
+    cost = standing.cost
+    agreement = standing.agreement
     show_pool(standing.pool)
     if plan := standing.plan:
         say(
@@ -121,7 +127,10 @@ def _show(standing: "Standing") -> None:
 
 
 def _cells(one: "Round") -> list[object]:
-    stage = f"step {one.progress.step} of {one.progress.steps}" if one.progress else one.error or one.stage
+    """A round's row in the table."""
+    stage = one.error or one.stage
+    if one.progress:
+        stage = f"step {one.progress.step} of {one.progress.steps}"
     model = one.model
     outcome = [model.model_id, model.test_accuracy, bool(model.grade_levels)] if model else [None] * 3
     return [one.number, stage, one.asked, one.open, *outcome]

@@ -9,10 +9,12 @@ if TYPE_CHECKING:
 
 
 def note(text: str) -> None:
+    """Print a remark to standard error."""
     print(_harmless(text), file=sys.stderr, flush=True)
 
 
 def say(text: str) -> None:
+    """Print a result to standard output."""
     print(_harmless(text), flush=True)
 
 
@@ -22,9 +24,12 @@ def fail(text: str) -> NoReturn:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    """Print rows in aligned columns."""
+    lines = [list(header)]
+    lines += [[_cell(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    padded = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    say("\n".join(padded))
 
 
 def progress_bar() -> "Progress":
@@ -41,11 +46,19 @@ def progress_bar() -> "Progress":
 
 
 def _cell(value: object) -> str:
+    if value is None:
+        return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return str(value)
 
 
 def _harmless(text: str) -> str:
-    """A file's name can hold terminal escapes, or bytes that are not text."""
-    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+    """Text with what cannot be printed spelt out. A file's name can hold terminal escapes, or raw bytes."""
+
+    def spelt_out(char: str) -> str:
+        return char.encode("unicode_escape").decode()
+
+    return "".join(char if char.isprintable() or char == "\n" else spelt_out(char) for char in text)

@@ -1,11 +1,13 @@
 """Shows a curve in the terminal, and writes it to files."""
 
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from endorank.batches import batched
 from endorank.cli.console import note, say, table
 
 if TYPE_CHECKING:
@@ -18,7 +20,9 @@ Out = Annotated[
 ]
 
 _BARS = "▁▂▃▄▅▆▇█"
+_GAP = "·"
 _WIDTH = 72
+_MIN_SPAN = 1.0  # of scores, from the lowest bar to the highest, so that noise stays flat
 _LABELS = {"fps": "Frames taken from each second of video"}
 
 
@@ -31,22 +35,13 @@ def show_curve(
     title: str = "Severity",
     **more: object,
 ) -> None:
-    from endorank.studies.export import curve_csv, curve_json, headline
+    """Print a curve after the facts in `more`, and write its files if there is a folder for them."""
+    from endorank.studies.export import curve_csv, curve_json
 
     if as_json:
         print(curve_json(curve, sources, **more))
     else:
-        for name, value in more.items():
-            say(f"{_LABELS.get(name, name.replace('_', ' ').capitalize())}: {value}")
-        say(f"{_sparkline(curve)}\n{headline(curve.summary)}")
-        for summary in curve.segments:
-            say(f"  {summary.segment}: {headline(summary)}")
-        by_index = {frame.index: frame for frame in curve.frames}
-        if worst := [by_index[index] for index in curve.summary.worst_frames]:
-            table(
-                ["worst frames", "smoothed", "score", "uncertainty"],
-                ([sources.get(f.index, f.index), f.smoothed, f.score, f.uncertainty] for f in worst),
-            )
+        _say_curve(curve, sources, more)
     if out:
         from endorank.studies.picture import curve_png
 
@@ -59,13 +54,40 @@ def show_curve(
         note(f"Wrote curve.csv, curve.json and curve.png to {out}")
 
 
+def _say_curve(curve: "Curve", sources: Mapping[int, str], facts: Mapping[str, object]) -> None:
+    from endorank.studies.export import headline
+
+    for name, value in facts.items():
+        label = _LABELS.get(name, name.replace("_", " ").capitalize())
+        say(f"{label}: {value}")
+    say(f"{_sparkline(curve)}\n{headline(curve.summary)}")
+    for summary in curve.segments:
+        say(f"  {summary.segment}: {headline(summary)}")
+
+    by_index = {frame.index: frame for frame in curve.frames}
+    rows = []
+    for index in curve.summary.worst_frames:
+        frame = by_index[index]
+        rows.append([sources.get(index, index), frame.smoothed, frame.score, frame.uncertainty])
+    if rows:
+        table(["worst frames", "smoothed", "score", "uncertainty"], rows)
+
+
 def _sparkline(curve: "Curve") -> str:
-    line = [frame.smoothed for frame in curve.frames]
-    step = -(-len(line) // _WIDTH) or 1
-    columns = [
-        max((x for x in line[at : at + step] if x is not None), default=None)
-        for at in range(0, len(line), step)
-    ]
-    known = [x for x in columns if x is not None] or [0.0]
-    low, span = min(known), max(max(known) - min(known), 1.0)
-    return "".join("·" if x is None else _BARS[round((x - low) / span * (len(_BARS) - 1))] for x in columns)
+    """The curve as one line of bars. Each shows the highest smoothed score among its frames."""
+    frames_per_column = max(math.ceil(len(curve.frames) / _WIDTH), 1)
+    peaks = []
+    for frames in batched(curve.frames, frames_per_column):
+        scores = [frame.smoothed for frame in frames if frame.smoothed is not None]
+        peaks.append(max(scores, default=None))
+    known = [peak for peak in peaks if peak is not None]
+    low = min(known, default=0.0)
+    span = max(max(known, default=0.0) - low, _MIN_SPAN)
+
+    def bar(peak: float | None) -> str:
+        if peak is None:
+            return _GAP
+        height = (peak - low) / span
+        return _BARS[round(height * (len(_BARS) - 1))]
+
+    return "".join(map(bar, peaks))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 app = Typer()
 
 PAIRS = 160
+DEFAULT_OUT = Path("endorank-demo")
 
 
 @app.command()
@@ -29,9 +30,7 @@ def demo(
     data: Annotated[
         Path | None, Option(exists=True, help="Real images, as for train. [default: synthetic]")
     ] = None,
-    out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="For the curve's files.")] = Path(
-        "endorank-demo"
-    ),
+    out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="For the curve's files.")] = DEFAULT_OUT,
     changes: Changes = None,
     stay: Annotated[
         bool | None,
@@ -55,20 +54,21 @@ def demo(
     # The demo is a service of its own, and must not touch a configured one.
     for name in Settings.model_fields.keys() - {"weights", "masks"}:
         os.environ.pop(f"ENDORANK_{name.upper()}", None)
-    os.environ.update({name: str(reserve("127.0.0.1")) for name in ("ENDORANK_PORT", "ENDORANK_WEB_PORT")})
+    for name in ("ENDORANK_PORT", "ENDORANK_WEB_PORT"):
+        os.environ[name] = str(reserve("127.0.0.1"))
     in_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    if stay is None:
+        stay = in_terminal
     recipe = Recipe(epochs=10, min_steps=0).changed(**changes_of(changes))
     with scratch_settings() as settings:
         if data is None:
             say(
                 "No --data given: all frames are synthetic drawings, so the figures say nothing about colitis."
             )
-        dataset = prepare(
-            data or synthetic.write_dataset(settings.home / "drawn", patients=60), settings, None, False
-        )
-        dataset = dataset.held_out_at_most(STUDY_FRAMES)
-        pairs = pairs_from_grades(dataset, 100, seed=0)[:PAIRS]
-        pretrained_file(recipe.network, settings.weights)
+        images = data or synthetic.write_dataset(settings.home / "drawn", patients=60)
+        dataset = prepare(images, settings, fold=None, plain=False).held_out_at_most(STUDY_FRAMES)
+        pairs = pairs_from_grades(dataset, percent=100, seed=0)[:PAIRS]
+        pretrained_file(recipe.network, settings.weights)  # any download comes before Ray starts
         with ray_cluster(settings):
             model_id = train_job(Job(pairs=pairs, recipe=recipe, seed=0, plain_images=False), settings)
             prepare_service(settings, report(model_id, dataset, settings).model)
@@ -77,13 +77,15 @@ def demo(
             with services(settings), Client(settings=settings) as client:
                 title = "Held-out frames" if data else "Synthetic study"
                 study = client.stream_study(title, captures)
-                show_curve(study.curve, {}, stored_pixels_of(client, title), False, out, title)
-                if in_terminal if stay is None else stay:
+                pixels_of = stored_pixels_of(client, title)
+                show_curve(study.curve, {}, pixels_of, as_json=False, out=out, title=title)
+                if stay:
                     start_short_campaign(dataset, recipe, settings)
                     _invite(settings, title, open_browser=in_terminal)
 
 
 def _invite(settings: "Settings", study_id: str, open_browser: bool) -> None:
+    """Print a link to the study's page, perhaps open it, and wait for Ctrl-C."""
     from endorank.links import study_path
     from endorank.platform.startup import admin_link
 

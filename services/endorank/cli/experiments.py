@@ -61,25 +61,28 @@ def simulate(
     from endorank.experiments.trial import Trial
     from endorank.training.recipe import Preset
 
-    plan = Plan(recipe=Preset(preset).recipe).changed(
-        **{"r": r, "s": s, "k": k, "strategy": strategy, "seed": seed} | changes_of(changes)
-    )
-    if fold is None and (fold := held_out_folds(list_entries(data))[0]) is not None:
-        note(f"Testing on fold {fold}; --fold chooses another.")
+    options = {"r": r, "s": s, "k": k, "strategy": strategy, "seed": seed}
+    plan = Plan(recipe=Preset(preset).recipe).changed(**(options | changes_of(changes)))
+    if fold is None:
+        fold = held_out_folds(list_entries(data))[0]
+        if fold is not None:
+            note(f"Testing on fold {fold}; --fold chooses another.")
     settings = work_settings(str(out))
-    trial, results = Trial(prepare(data, settings, fold, plain_images), fold, plan, noise or 0.0), []
+    dataset = prepare(data, settings, fold, plain_images)
+    trial = Trial(dataset, fold, plan, noise or 0.0)
+    results = []
     for result, model in trial.run(settings):
         results.append(result)
         note(trial.describe(result))
         model.write(out / "model")
         (out / "rounds.csv").write_text(rounds_csv((trial, one) for one in results), newline="")
-    table(
-        ["round", "comparisons", "overall", "neighbouring", "spearman", "kappa"],
-        (
-            [x.round, x.comparisons, x.test.overall, x.test.neighbouring, x.test.spearman, x.test.kappa]
-            for x in results
-        ),
-    )
+    rows = []
+    for result in results:
+        test = result.test
+        rows.append(
+            [result.round, result.comparisons, test.overall, test.neighbouring, test.spearman, test.kappa]
+        )
+    table(["round", "comparisons", "overall", "neighbouring", "spearman", "kappa"], rows)
     say(f"Wrote rounds.csv and model to {out}")
 
 
@@ -126,16 +129,18 @@ def sweep(
         "out": out,
     }
     given = {name: value for name, value in (axes | others).items() if value is not None}
-    fields = (read_grid_file(config) if config else {}) | given
-    grid = Grid.model_validate(fields).with_changes(changes_of(changes))
+    from_file = read_grid_file(config) if config else {}
+    grid = Grid.model_validate(from_file | given).with_changes(changes_of(changes))
     out = grid.out
     settings = work_settings(out)
     grid.plans()  # refuses a wrong one before any work
     note(_spelt_out(grid))
-    objects, folds = open_objects(settings), grid.fold or held_out_folds(list_entries(data))
+    objects = open_objects(settings)
+    folds = grid.fold or held_out_folds(list_entries(data))
     trials = grid.trials({each: prepare(data, settings, each, grid.plain_images) for each in folds})
 
-    if (work := work_left(trials, objects)).models:
+    work = work_left(trials, objects)
+    if work.models:
         minutes = seconds_for(work, trials[0], settings) / 60
         say(
             f"To do: {work.models} models, {work.steps} training steps and {work.frames_scored} frames to score."
@@ -149,16 +154,17 @@ def sweep(
 
             run_trials(trials, settings, note)
 
-    findings, destination = gather(trials, objects), objects if settings.s3_url else Folder(Path(out))
-    destination.put(
-        "results.csv", rounds_csv((t, result) for t in trials for result in t.results(objects)).encode()
-    )
-    destination.put("report.html", report_html("/".join(data.resolve().parts[-2:]), grid, findings).encode())
+    findings = gather(trials, objects)
+    destination = objects if settings.s3_url else Folder(Path(out))
+    rounds = ((trial, result) for trial in trials for result in trial.results(objects))
+    destination.put("results.csv", rounds_csv(rounds).encode())
+    data_name = "/".join(data.resolve().parts[-2:])  # with its folder's
+    destination.put("report.html", report_html(data_name, grid, findings).encode())
     say(f"{conclusion(grid, findings)}\nWrote report.html and results.csv to {out}")
 
 
 def _spelt_out(grid: "Grid") -> str:
-    """So that 2,5 is seen to be two values, by one who meant 2.5."""
+    """The grid's axes in words, so that one who meant 2.5 sees that 2,5 is two values."""
     axes: dict[str, Sequence[float]] = {"r": grid.r, "s": grid.s, "K": grid.k}
     values = (f"{name} = " + " and ".join(f"{value:g}" for value in axis) for name, axis in axes.items())
     return f"Sweeping {'; '.join(values)}; strategy {' and '.join(grid.strategy)}; seeds: {grid.seeds}."

@@ -31,22 +31,20 @@ def list_models(as_json: Json = False, server: Server = None) -> None:
         "grades",
         "saw a deleted patient",
     ]
-    table(
-        header,
-        (
-            [
-                m.model_id,
-                f"{m.created_at:%Y-%m-%d %H:%M}",
-                m.served,
-                m.training_pairs,
-                m.test_accuracy,
-                m.test_pairs,
-                " ".join(map(str, m.grade_levels)),
-                m.saw_deleted_patient,
-            ]
-            for m in models
-        ),
+    rows = (
+        [
+            model.model_id,
+            f"{model.created_at:%Y-%m-%d %H:%M}",
+            model.served,
+            model.training_pairs,
+            model.test_accuracy,
+            model.test_pairs,
+            " ".join(map(str, model.grade_levels)),
+            model.saw_deleted_patient,
+        ]
+        for model in models
     )
+    table(header, rows)
 
 
 @app.command()

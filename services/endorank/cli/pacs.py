@@ -20,6 +20,9 @@ app = Typer()
 pacs = Typer(name="pacs", help="Take studies from a PACS, and send curves back.", no_args_is_help=True)
 app.add_typer(pacs)
 
+DONE_SHOWN = 20
+_NO_SUCH_STUDY = "the bridge has no study with this accession number, patient id or UID"
+
 Name = Annotated[str, Argument(help="An accession number, a patient id, a study UID or a pseudonym.")]
 
 
@@ -36,8 +39,12 @@ def inspect(
     if not files:
         fail("there are no files to inspect")
     findings = [inspect_file(file) for file in files]
-    rows = zip(files, findings, strict=True) if names else ((n, one) for one, n in Counter(findings).items())
-    table(["file" if names else "files", *Finding._fields], ([first, *finding] for first, finding in rows))
+    if names:
+        by_file = zip(files, findings, strict=True)
+        table(["file", *Finding._fields], ([file, *finding] for file, finding in by_file))
+    else:
+        counted = Counter(findings).items()
+        table(["files", *Finding._fields], ([count, *finding] for finding, count in counted))
     raise Exit(1 if any(finding.verdict.startswith("error") for finding in findings) else 0)
 
 
@@ -64,7 +71,9 @@ def serve(config: Config = None) -> None:
 
 @pacs.command()
 def status(
-    everything: Annotated[bool, Option("--all", help="Every finished study, not only the last 20.")] = False,
+    everything: Annotated[
+        bool, Option("--all", help=f"Every finished study, not only the last {DONE_SHOWN}.")
+    ] = False,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -73,20 +82,20 @@ def status(
     from datetime import datetime
 
     _, ledger = _open(config)
-    entries, skipped = ledger.entries(), ledger.skipped()
+    entries = ledger.entries()
+    skipped = ledger.skipped()
     done = [entry for entry in entries if entry.state == "done"]
-    shown = [entry for entry in entries if entry.state != "done"] + (done if everything else done[:20])
+    not_done = [entry for entry in entries if entry.state != "done"]
+    if not everything:
+        done = done[:DONE_SHOWN]
     columns = ["study", "accession", "state", "time", "why"]
-    rows = [
-        [e.study, e.accession, e.state, f"{datetime.fromtimestamp(e.due):%Y-%m-%d %H:%M:%S}", e.why]
-        for e in shown
-    ]
+    rows = []
+    for entry in not_done + done:
+        time = f"{datetime.fromtimestamp(entry.due):%Y-%m-%d %H:%M:%S}"
+        rows.append([entry.study, entry.accession, entry.state, time, entry.why])
     if as_json:
-        print(
-            json.dumps(
-                {"studies": [dict(zip(columns, row, strict=True)) for row in rows], "skipped": skipped}
-            )
-        )
+        studies = [dict(zip(columns, row, strict=True)) for row in rows]
+        print(json.dumps({"studies": studies, "skipped": skipped}))
         return
     table(columns, rows)
     counts = Counter(entry.state.value for entry in entries)
@@ -102,7 +111,8 @@ def pull(
     """Have the PACS send a study to the running bridge, and check that all of it came."""
     from endorank.pacs.pull import pull
 
-    for study, count in pull(*_open(config), name).items():
+    settings, ledger = _open(config)
+    for study, count in pull(settings, ledger, name).items():
         say(f"All {count} instances of {study} arrived.")
 
 
@@ -139,12 +149,15 @@ def discard(
 def lookup(name: Name, config: Config = None) -> None:
     """A patient's pseudonym, and the link to each study."""
     settings, ledger = _open(config)
-    rows = [[*patient, "", "imported", ""] for patient in ledger.imported(name)]
-    for entry in ledger.find(name) if rows else _find(ledger, name):
-        links = [settings.link(revision.study_id) for revision in ledger.revisions(entry.study)]
-        rows.append(
-            [entry.patient_id, entry.patient, entry.accession, entry.state, links[-1] if links else ""]
-        )
+    imported = ledger.imported(name)
+    entries = ledger.find(name)
+    if not imported and not entries:
+        fail(_NO_SUCH_STUDY)
+    rows = [[patient_id, pseudonym, "", "imported", ""] for patient_id, pseudonym in imported]
+    for entry in entries:
+        revisions = ledger.revisions(entry.study)
+        link = settings.link(revisions[-1].study_id) if revisions else ""
+        rows.append([entry.patient_id, entry.patient, entry.accession, entry.state, link])
     table(["patient id", "pseudonym", "accession", "state", "link"], rows)
 
 
@@ -187,13 +200,15 @@ def preview(
     from endorank.pacs.settings import PacsSettings
     from endorank.store.durable import write_durably
 
-    settings, source = PacsSettings.load(config), identify(file)
-    if not source.header or source.header.skipped:
-        fail(f"{file} is {source.header.skipped if source.header else 'not a DICOM file'}")
+    settings = PacsSettings.load(config)
+    source = identify(file)
+    if not source.header:
+        fail(f"{file} is not a DICOM file")
+    if source.header.skipped:
+        fail(f"{file} is {source.header.skipped}")
     pictures = source.pictures(settings.fps)
-    if not (
-        picture := next((one for one in pictures if one.seconds is None or one.seconds >= seconds), None)
-    ):
+    picture = next((one for one in pictures if one.seconds is None or one.seconds >= seconds), None)
+    if picture is None:
         fail(f"the video is shorter than {seconds:g} seconds")
     try:
         with Client(settings.server) as client:
@@ -217,7 +232,10 @@ def _open(config: Path | None) -> tuple["PacsSettings", "Ledger"]:
 
 
 def _find(ledger: "Ledger", name: str) -> list["PacsStudy"]:
-    return ledger.find(name) or fail("the bridge has no study with this accession number, patient id or UID")
+    entries = ledger.find(name)
+    if not entries:
+        fail(_NO_SUCH_STUDY)
+    return entries
 
 
 def _leave_to_admin(patient: str, studies: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""The services' ports are checked before Ray starts, which takes a while and buries the cause."""
+"""Checks the services' ports before Ray starts, which takes a while and would bury the cause."""
 
 import os
 import socket
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def with_usable_ports(settings: "Settings") -> "Settings":
+    """Reserve both ports, and return the settings. The pages move if their default port is taken."""
     settings.check_exposure()
     web_port_chosen = "web_port" in settings.model_fields_set or settings.web_url
     reserve(settings.host, settings.port, "--port")
@@ -22,7 +23,8 @@ def with_usable_ports(settings: "Settings") -> "Settings":
     except NotReady:
         if web_port_chosen:
             raise
-        os.environ["ENDORANK_WEB_PORT"] = str(free := reserve(settings.host))
+        free = reserve(settings.host)
+        os.environ["ENDORANK_WEB_PORT"] = str(free)
         note(
             f"Port {settings.web_port} is taken. To make links to these pages, set ENDORANK_WEB_PORT={free}."
         )
@@ -31,16 +33,21 @@ def with_usable_ports(settings: "Settings") -> "Settings":
 
 
 def reserve(host: str, port: int = 0, option: str = "--port") -> int:
-    """This port, or any free one, out of reach of the dozens that Ray opens at random as it starts.
+    """Keep this port, or any free one, from the dozens that Ray opens at random as it starts. Returns it.
 
     For a minute after a server has closed a connection, the system gives its port only to those who name it.
+    So this connects to the port once, and hangs up from the server's end.
     """
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        server = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        server = socket.create_server((host, port), family=family)
     except OSError as error:
         raise NotReady(
             f"cannot listen on port {port}: {os.strerror(error.errno or 0)}; choose another with {option}"
         ) from None
-    with server, socket.create_connection(server.getsockname()[:2]):
-        server.accept()[0].close()
-        return server.getsockname()[1]
+    with server:
+        bound_host, bound_port, *_ = server.getsockname()
+        with socket.create_connection((bound_host, bound_port)):
+            connection, _ = server.accept()
+            connection.close()
+    return bound_port

@@ -51,8 +51,9 @@ def score(
         )
     if model and not model.exists():
         fail(f"there is no folder {model}; to score with the served model, leave out --model")
-    if absent := [path for path in paths if not path.exists()]:
-        fail(f"there is no file or folder {absent[0]}")
+    for path in paths:
+        if not path.exists():
+            fail(f"there is no file or folder {path}")
 
     found = find_examinations(picture_files(paths), by_folder=not one_study)
     for file, why in found.skipped:
@@ -78,13 +79,13 @@ def score(
         scorer = partial(gateway.score, study_id=study_id, patient_id=patient_id, day=day)
     all_were_read = not found.errors
     for number, examination in enumerate(found.examinations, start=1):
+        shown_number = number if count > 1 else None
         try:
-            all_were_read &= _score_and_show(
-                scorer, examination, number if count > 1 else None, fps, as_json, out
-            )
+            was_read = _score_and_show(scorer, examination, shown_number, fps, as_json, out)
         except InvalidInput as error:
             note(f"error: {error}")
-            all_were_read = False
+            was_read = False
+        all_were_read = all_were_read and was_read
     raise Exit(0 if all_were_read else 1)
 
 
@@ -96,7 +97,10 @@ def _score_and_show(
     as_json: bool,
     out: Path | None,
 ) -> bool:
-    """Returns whether every file could be read. One of several examinations has a `number`."""
+    """Score an examination, and show its curve. Returns whether every file could be read.
+
+    One of several examinations has a `number`.
+    """
     from endorank.ingest.scoring import Progress
 
     with progress_bar() as bar:
@@ -111,15 +115,11 @@ def _score_and_show(
         "ordered_by": examination.ordered_by,
         "fps": fps if has_video else None,
     }
-    show_curve(
-        result.curve,
-        dict(enumerate(map(str, progress.origins))),
-        result.pixels_of,
-        as_json,
-        out / str(number) if out and number else out,
-        "Severity",
-        **{name: value for name, value in facts.items() if value is not None},
-    )
+    known_facts = {name: value for name, value in facts.items() if value is not None}
+    sources = {index: str(origin) for index, origin in enumerate(progress.origins)}
+    if out and number:
+        out = out / str(number)
+    show_curve(result.curve, sources, result.pixels_of, as_json, out, "Severity", **known_facts)
     return result.curve.summary.frames_rejected == 0
 
 

@@ -42,7 +42,8 @@ def serve(
     for name, number in (("ENDORANK_PORT", port), ("ENDORANK_WEB_PORT", web_port)):
         if number:
             os.environ[name] = str(number)  # the replicas read their settings there
-    settings, given = Settings(), Model.read(model) if model else None
+    settings = Settings()
+    given = Model.read(model) if model else None
     if not cluster:
         settings = with_usable_ports(settings)
     served = prepare_service(settings, given)
@@ -55,7 +56,7 @@ def serve(
 
 
 def wait_for_interrupt() -> NoReturn:
-    """Until Ctrl-C or SIGTERM raises KeyboardInterrupt.
+    """Sleep until Ctrl-C or SIGTERM raises KeyboardInterrupt.
 
     The system may hand a signal to any of Ray's threads. `signal.pause` would then sleep on for good,
     since Python runs a handler only when its main thread wakes.

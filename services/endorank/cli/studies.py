@@ -21,21 +21,20 @@ def list_studies(
     server: Server = None,
 ) -> None:
     """The newest studies."""
-    table(
-        ["study", "patient", "received", "frames", "complete", "worst score", "model"],
-        (
-            [
-                s.study_id,
-                s.patient_id,
-                f"{s.created_at:%Y-%m-%d %H:%M}",
-                s.frames_received,
-                s.complete,
-                s.worst_score,
-                s.model_id,
-            ]
-            for s in islice(connect(server).studies(search), limit)
-        ),
+    newest = islice(connect(server).studies(search), limit)
+    rows = (
+        [
+            study.study_id,
+            study.patient_id,
+            f"{study.created_at:%Y-%m-%d %H:%M}",
+            study.frames_received,
+            study.complete,
+            study.worst_score,
+            study.model_id,
+        ]
+        for study in newest
     )
+    table(["study", "patient", "received", "frames", "complete", "worst score", "model"], rows)
 
 
 @app.command()

@@ -59,7 +59,7 @@ def train(
         else:
             labelled = pairs_from_grades(dataset, percent or 100, seed)
         job = Job(pairs=labelled, recipe=recipe, seed=seed, plain_images=plain_images)
-        pretrained_file(recipe.network, settings.weights)
+        pretrained_file(recipe.network, settings.weights)  # any download comes before Ray starts
         out.mkdir(parents=True, exist_ok=True)  # now, so that a bad path does not cost a training run
         with ray_cluster(settings):
             model_id = train_job(job, settings)
@@ -75,22 +75,18 @@ def download(preset: PresetName = "fast", changes: Changes = None) -> None:
     from endorank.settings import Settings
     from endorank.training.recipe import Preset
 
-    say(
-        str(
-            pretrained_file(
-                Preset(preset).recipe.changed(**changes_of(changes)).network, Settings().weights
-            ).parent
-        )
-    )
+    recipe = Preset(preset).recipe.changed(**changes_of(changes))
+    file = pretrained_file(recipe.network, Settings().weights)
+    say(str(file.parent))
 
 
 def prepare(data: Path, settings: "Settings", fold: int | None, plain: bool) -> "Dataset":
+    """Load a data set, and say what it holds and what was left out."""
     from endorank.datasets.dataset import load_dataset
 
     dataset = load_dataset(data, settings, fold=fold, plain=plain)
-    note(
-        "Frames: " + ", ".join(f"{len(samples)} {split}" for split, samples in dataset.samples.items()) + "."
-    )
+    counts = ", ".join(f"{len(samples)} {split}" for split, samples in dataset.samples.items())
+    note(f"Frames: {counts}.")
     if not dataset.names_patients:
         note("No patient_id is given, so one patient's frames may be in two splits, and figures optimistic.")
     for reason, count in dataset.left_out.items():
@@ -100,12 +96,13 @@ def prepare(data: Path, settings: "Settings", fold: int | None, plain: bool) -> 
 
 
 def train_job(job: "Job", settings: "Settings") -> str:
-    """On the Ray cluster that is running, with a progress bar."""
+    """Train on the Ray cluster that is running, with a progress bar. Returns the model's id."""
     from endorank.store.objects import open_objects
     from endorank.training.jobs import Jobs
     from endorank.training.launcher import launch
 
-    jobs, done = Jobs(open_objects(settings)), threading.Event()
+    jobs = Jobs(open_objects(settings))
+    done = threading.Event()
     job_id = jobs.submit(job)
     with progress_bar() as bar:
         task = bar.add_task(f"Training on {len(job.pairs)} pairs", total=job.recipe.steps(len(job.pairs)))
@@ -123,6 +120,7 @@ def train_job(job: "Job", settings: "Settings") -> str:
 
 
 def report(model_id: str, dataset: "Dataset", settings: "Settings") -> "Assessment":
+    """Calibrate and evaluate a model, and print its figures."""
     from endorank.fitting.assessment import assess
     from endorank.platform import Platform
 

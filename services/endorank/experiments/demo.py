@@ -31,7 +31,7 @@ def drawn_study() -> list[Capture]:
 
 
 def start_short_campaign(dataset: Dataset, recipe: Recipe, settings: Settings) -> None:
-    """One person can answer its first round in a few minutes."""
+    """Pool a data set, and start a campaign whose first round one person can answer in a few minutes."""
     platform = Platform.in_process(settings)
     candidates = [
         Candidate(sample.key, sample.fingerprint, platform.digests.patient(sample.group), split)

@@ -16,17 +16,20 @@ from endorank.errors import InvalidInput, NotReady
 from endorank.fitting.assessment import assess
 from endorank.fitting.pairs import verdict_from
 from endorank.labelling.admission import Candidate
-from endorank.labelling.messages import Answer, Kind
-from endorank.labelling.queue import MAX_LEASED
+from endorank.labelling.messages import Answer, Kind, Verdict
+from endorank.labelling.queue import MAX_LEASED, Queue
 from endorank.platform import Platform
 from endorank.ranker.model import Model
 from endorank.training.metrics import Metrics
 from endorank.values import Value
 
 RATER = "simulated"
+SMALLEST_SEEN_GAP = 0.25  # in grades
 
 
 class RoundResult(Value):
+    """What one simulated round asked, and how its model did."""
+
     round: int
     percent: float
     comparisons: int  # distinct ones, so far
@@ -50,15 +53,22 @@ class SimulatedRater:
         digest = hashlib.sha256("".join(sorted([left, right])).encode()).digest()
         error = np.random.default_rng([self.seed, *digest[:8]]).normal(0, self.noise * 2**0.5)
         gap = self.grades[left] - self.grades[right] + (error if left < right else -error)
-        return Answer(verdict=verdict_from(0 if abs(gap) < 0.25 else gap, 0))
+        if abs(gap) < SMALLEST_SEEN_GAP:
+            return Answer(verdict=Verdict.SAME)
+        return Answer(verdict=verdict_from(gap, 0))
 
 
 def simulate(
     platform: Platform, dataset: Dataset, plan: Plan, noise: float = 0.0
 ) -> Iterator[tuple[RoundResult, Model]]:
-    """`platform` needs an empty database. Its objects are the frames, and any work done before."""
+    """Run a campaign, and yield each round's result and model.
+
+    `platform` needs an empty database. Its objects are the frames, and any work done before.
+    """
     grades = {sample.key: grade for sample, grade in dataset.graded(Split.TRAINING)}
-    if len({grade for _, grade in dataset.graded(Split.TEST)}) < 2 or len(set(grades.values())) < 2:
+    training_grades = set(grades.values())
+    test_grades = {grade for _, grade in dataset.graded(Split.TEST)}
+    if len(training_grades) < 2 or len(test_grades) < 2:
         raise InvalidInput(
             "a simulation needs two different grades among both the training and the test frames"
         )
@@ -73,14 +83,12 @@ def simulate(
     platform.campaign.start(plan.changed(test_pairs=0, validation_grades=0, repeat_share=0), RATER)
 
     for number in range(plan.k + 1):
-        chosen = set()
-        while questions := platform.queue.lease(RATER, Kind.PAIR, MAX_LEASED).questions:
-            for question in questions:
-                chosen.update(keys := platform.queue.keys(question.id, RATER))
-                platform.queue.answer(question.id, RATER, rater.compare(*keys))
+        chosen = _answer_all(platform.queue, rater)
         platform.campaign.next_round(RATER)
         platform.campaign.work()
-        if (trained := (done := campaign_status(platform.campaign).rounds[number]).model) is None:
+        done = campaign_status(platform.campaign).rounds[number]
+        trained = done.model
+        if trained is None:
             raise NotReady(f"round {number} failed: {done.error}")
         assessment = assess(platform, trained.model_id, dataset)
         counts = Counter(grades[key] for key in chosen)
@@ -91,7 +99,18 @@ def simulate(
             model_id=trained.model_id,
             validation=assessment.metrics.get(Split.VALIDATION),
             test=assessment.metrics[Split.TEST],
-            chosen_grades={str(grade): counts[grade] for grade in sorted(set(grades.values()))},
+            chosen_grades={str(grade): counts[grade] for grade in sorted(training_grades)},
             passes=assessment.scores[Split.TEST].passes.astype(float).round(4).tolist(),
         )
         yield result, assessment.model
+
+
+def _answer_all(queue: Queue, rater: SimulatedRater) -> set[str]:
+    """Answer every open comparison, and return the keys of the frames that were shown."""
+    shown = set()
+    while questions := queue.lease(RATER, Kind.PAIR, MAX_LEASED).questions:
+        for question in questions:
+            left, right = queue.keys(question.id, RATER)
+            queue.answer(question.id, RATER, rater.compare(left, right))
+            shown.update([left, right])
+    return shown

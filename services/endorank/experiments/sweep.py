@@ -26,15 +26,23 @@ from endorank.yaml_files import read_yaml
 
 Item = TypeVar("Item")
 
+_TIMED_STEPS = 2
+_TIMED_FRAMES = 8
+
 
 def _listed(given: object) -> object:
-    return given.split(",") if isinstance(given, str) else given if isinstance(given, list) else [given]
+    """An axis as a list. It may be given as one, as text with commas, or as a single value."""
+    if isinstance(given, str):
+        return given.split(",")
+    return given if isinstance(given, list) else [given]
 
 
 Several = Annotated[list[Item], BeforeValidator(_listed), Field(min_length=1)]
 
 
 class Grid(Value):
+    """A sweep's settings: the values of each axis, and what all its trials share."""
+
     r: Several[Annotated[float, Field(gt=0)]] = Field(default_factory=lambda: [20.0])
     s: Several[float] = Field(default_factory=lambda: [5.0])
     k: Several[Annotated[int, Field(ge=0)]] = Field(default_factory=lambda: [6])
@@ -50,7 +58,8 @@ class Grid(Value):
 
     @model_validator(mode="after")
     def _leaves_its_axes_alone(self) -> Self:
-        if overruled := sorted(self.changes.keys() & {"r", "s", "k", "strategy", "seed", "seeds", "fold"}):
+        overruled = sorted(self.changes.keys() & {"r", "s", "k", "strategy", "seed", "seeds", "fold"})
+        if overruled:
             raise ValueError(f"{overruled[0]} is what the sweep varies, so give it outside `set`")
         return self
 
@@ -59,12 +68,13 @@ class Grid(Value):
         return Grid.model_validate(self.model_dump(by_alias=True) | {"set": self.changes | dict(changes)})
 
     def plans(self) -> list[Plan]:
-        """Only the largest K is run."""
+        """A plan for each seed, r, s and strategy. Only the largest K is run, since it passes the others."""
         base = Plan(recipe=self.preset.recipe).changed(**self.changes)
-        axes = (dict.fromkeys(axis) for axis in (range(self.seeds), self.r, self.s, self.strategy))
+        axes = [range(self.seeds), self.r, self.s, self.strategy]
+        without_repeats = [dict.fromkeys(axis) for axis in axes]
         return [
             base.changed(seed=seed, r=r, s=s, strategy=strategy, k=max(self.k))
-            for seed, r, s, strategy in product(*axes)
+            for seed, r, s, strategy in product(*without_repeats)
         ]
 
     def trials(self, datasets: Mapping[int | None, Dataset]) -> list[Trial]:
@@ -94,49 +104,54 @@ def first_rounds(trials: Sequence[Trial]) -> list[Trial]:
 
 
 class Work(NamedTuple):
+    """What a sweep has yet to compute."""
+
     models: int
     steps: int
     frames_scored: int
 
 
 def work_left(trials: Sequence[Trial], objects: Objects) -> Work:
+    """The work of all rounds that have no stored result. A round 0 that trials share counts once."""
     rounds = [(trial, 0) for trial in first_rounds(trials) if not trial.rounds_done(objects)]
-    rounds += [
-        (trial, number)
-        for trial in trials
-        for number in range(max(trial.rounds_done(objects), 1), trial.plan.k + 1)
-    ]
-    steps = frames = 0
+    for trial in trials:
+        first_left = max(trial.rounds_done(objects), 1)
+        rounds += [(trial, number) for number in range(first_left, trial.plan.k + 1)]
+
+    steps = 0
+    frames = 0
     for trial, number in rounds:
-        plan, size = trial.plan, PoolSize(**{split: len(trial.dataset.graded(split)) for split in Split})
+        plan = trial.plan
+        size = PoolSize(**{split: len(trial.dataset.graded(split)) for split in Split})
         pairs = sum(plan.pairs_in_round(earlier, size) for earlier in range(number + 1))
-        steps += plan.recipe.steps(pairs, warm=bool(number and plan.recipe.warm_epochs))
-        frames += (
-            size.validation
-            + size.test
-            + (size.training if number and plan.selection.strategy.needs_model else 0)
-        )
+        steps += plan.recipe.steps(pairs, warm=number > 0 and bool(plan.recipe.warm_epochs))
+        frames += size.validation + size.test
+        if number > 0 and plan.selection.strategy.needs_model:
+            frames += size.training
     return Work(len(rounds), steps, frames)
 
 
 def seconds_for(work: Work, trial: Trial, settings: Settings) -> float:
-    """On this machine, from timing a few steps and frames of the real thing."""
+    """Estimate how long the work takes on this machine, by timing a few real steps and frames."""
     from endorank.ranker.weights import pretrained  # these three import torch
     from endorank.scoring.loaded import LoadedModel
     from endorank.training.loop import Training
 
-    recipe, frames = trial.plan.recipe, FrameStore(open_objects(settings))
-    ranker, pairs = (
-        pretrained(Card(network=recipe.network), settings.weights),
-        pairs_from_grades(trial.dataset, 100, 0),
-    )
-    steps = iter(Training(ranker, pairs, frames.pixels, recipe.changed(min_steps=3), seed=0))
-    next(steps)
+    recipe = trial.plan.recipe
+    frames = FrameStore(open_objects(settings))
+    ranker = pretrained(Card(network=recipe.network), settings.weights)
+    pairs = pairs_from_grades(trial.dataset, percent=100, seed=0)
+
+    steps = iter(Training(ranker, pairs, frames.pixels, recipe.changed(min_steps=1 + _TIMED_STEPS), seed=0))
+    next(steps)  # the first is slower than the rest
     began = time.monotonic()
-    list(islice(steps, 2))
-    trained = time.monotonic()
-    scored = len(LoadedModel(ranker)(frames.pixels(pair.left) for pair in pairs[:8]))
-    return work.steps * (trained - began) / 2 + work.frames_scored * (time.monotonic() - trained) / scored
+    list(islice(steps, _TIMED_STEPS))
+    step_seconds = (time.monotonic() - began) / _TIMED_STEPS
+
+    began = time.monotonic()
+    scores = LoadedModel(ranker)(frames.pixels(pair.left) for pair in pairs[:_TIMED_FRAMES])
+    frame_seconds = (time.monotonic() - began) / len(scores)
+    return work.steps * step_seconds + work.frames_scored * frame_seconds
 
 
 def work_settings(out: str) -> Settings:

@@ -5,7 +5,7 @@ from pathlib import Path
 from endorank.client import Client
 from endorank.frames.cleaning import former_key, was_read_differently
 from endorank.frames.stills import clean_file, read_image
-from endorank.ingest.masking import masks_by_device
+from endorank.ingest.masking import masks_of_files
 from endorank.labelling.answer_tables import read_answers
 from endorank.labelling.messages import AnswersImported, Kind
 
@@ -13,17 +13,18 @@ from endorank.labelling.messages import AnswersImported, Kind
 def import_answers_file(
     client: Client, file: Path, kind: Kind, *, plain: bool, name: str | None, force: bool
 ) -> tuple[int, AnswersImported]:
-    """Returns the number of answers in the file, and what became of them.
+    """Import a table of answers. Returns how many it has, and what became of them.
 
     The service knows the file by its `name`, or else by its full path, and so can tell a correction of it.
     """
     service_masks = client.masks()
-    masks = masks_by_device(service_masks, None)(None)
+    masks = masks_of_files(service_masks)
     former_keys = {}
 
     def key_of(image: Path) -> str:
         key = clean_file(image, plain=plain, masks=masks).key
-        if was_read_differently(data := read_image(image)):
+        data = read_image(image)
+        if was_read_differently(data):
             former_keys[key] = former_key(data, plain=plain, masks=service_masks)
         return key
 

@@ -23,6 +23,8 @@ from endorank.pacs.settings import PacsSettings
 
 @dataclass
 class _File:
+    """A file to import, with its patient and the pictures that are chosen from it."""
+
     entry: Entry
     source: Source
     patient: str | None
@@ -32,7 +34,10 @@ class _File:
 
 
 class PoolImport:
-    """Chooses what to send when it is made, from the files' headers alone. `note` is told of each problem."""
+    """One import into the pool. It chooses what to send when it is made, from the files' headers alone.
+
+    `note` is told of each problem.
+    """
 
     def __init__(
         self,
@@ -68,10 +73,11 @@ class PoolImport:
     def _images(self, reader: Reader, on_sending: Callable[[Origin], object]) -> Iterator[PoolImage]:
         # By identity, since a sheet may list one file twice.
         file_of = {id(file.source): file for file in self._files}
-        sources = (file.source for file in self._files)
-        for reading in reader.read(
-            sources, lambda origin: origin.position in file_of[id(origin.source)].chosen
-        ):
+
+        def is_chosen(origin: Origin) -> bool:
+            return origin.position in file_of[id(origin.source)].chosen
+
+        for reading in reader.read((file.source for file in self._files), only=is_chosen):
             file = file_of[id(reading.origin.source)]
             if reading.frame is None:
                 self._reject(file.entry, reading.error)
@@ -109,14 +115,13 @@ class PoolImport:
         for file in files:
             pseudonyms = self._pseudonyms_under[file.patient]
             if file.patient and len(pseudonyms) == 1:
-                (file.patient,) = (
-                    pseudonyms  # a folder's other files are of the one patient that its DICOM names
-                )
+                # A folder's other files are of the one patient that its DICOM names.
+                file.patient = next(iter(pseudonyms))
             by_patient[file.patient or file.entry.path].append(file)
         return by_patient.values()
 
     def _choose(self, files: list[_File]) -> None:
-        """Up to the cap, from one patient's files."""
+        """Choose pictures from one patient's files, up to the cap."""
         pictures = [(file, position) for file in files for position in range(file.picture_count)]
         stills = spread([(file, at) for file, at in pictures if not file.is_video], self._cap)
         video_frames = spread([(file, at) for file, at in pictures if file.is_video], self._cap - len(stills))
@@ -128,7 +133,7 @@ class PoolImport:
     # Patients
 
     def _patient(self, entry: Entry, source: Source) -> str | None:
-        """The one that a sheet names; else a DICOM file's pseudonym; else the name of the file's folder."""
+        """A file's patient: the one that a sheet names, else its DICOM pseudonym, else its folder's name."""
         named = entry.patient_id or entry.study_id
         if named and entry.listed:
             return named
@@ -140,7 +145,7 @@ class PoolImport:
         return named
 
     def _pseudonym(self, header: Header, folder_name: str | None) -> str:
-        """The bridge's, so that a patient is one patient by either way in, and can be looked up."""
+        """The bridge's pseudonym, so that a patient is the same by either way in, and can be looked up."""
         pseudonym = self._ledger.pseudonyms.patient(header)
         if pseudonym not in self._pseudonyms_under[folder_name]:
             self._pseudonyms_under[folder_name].add(pseudonym)

@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -31,6 +30,7 @@ class Progress:
     errors: dict[int, str] = field(default_factory=dict)
 
     def follow(self, examination: Examination, reader: Reader) -> Iterator[tuple[int, float | None, Reading]]:
+        """Read an examination, and note each frame's origin and any error on the way."""
         for index, seconds, reading in examination.read(reader, self.on_skip):
             self.origins.append(reading.origin)
             if reading.error:
@@ -46,6 +46,8 @@ class Progress:
 
 
 class Result(NamedTuple):
+    """An examination's curve, and the way to its pictures."""
+
     curve: Curve
     pixels_of: Callable[[FrameResult], Pixels]  # for the worst frames
     study_id: str | None = None  # if it was stored
@@ -56,9 +58,8 @@ class ThroughGateway:
 
     def __init__(self, client: Client, fps: float, bridge_config: Path | None) -> None:
         self._client = client
-        self._reader = Reader(
-            fps, masks_by_device(client.masks(), bridge_config), client.serves_plain_images()
-        )
+        masks = masks_by_device(client.masks(), bridge_config)
+        self._reader = Reader(fps, masks, plain=client.serves_plain_images())
 
     def score(
         self,
@@ -84,6 +85,7 @@ class ThroughGateway:
             on_frame=lambda _: progress.on_frame(),
         )
         stored_as = study.info.study_id
+        # The service got an unreadable picture as an empty one, so only we know what was wrong with it.
         frames = [replace(row, error=progress.errors.get(row.index, row.error)) for row in study.curve.frames]
         curve = study.curve.model_copy(update={"frames": frames})
         return Result(curve, stored_pixels_of(self._client, stored_as), stored_as)
@@ -93,18 +95,22 @@ class ThroughGateway:
     ) -> Iterator[Capture]:
         for index, seconds, reading in progress.follow(examination, self._reader):
             source = reading.origin.source
-            if source.is_still_file and reading.frame and stored.get(index) not in (None, reading.frame.key):
+            has_other_key = reading.frame and index in stored and stored[index] != reading.frame.key
+            if source.is_still_file and has_other_key:
                 # Only the service can tell whether an earlier release made its stored frame from this file.
                 yield Capture(index=index, image=read_image(source.path))
             else:
                 yield reading.capture(index, seconds)
 
     def _stored_keys(self, study_id: str | None) -> dict[int, str]:
-        """What a study that is being resumed holds, by index."""
-        with suppress(NotFound):
-            if study_id:
-                return {row.index: row.key for row in self._client.study(study_id).curve.frames if row.key}
-        return {}
+        """The keys that a study holds by index, if it is being resumed."""
+        if not study_id:
+            return {}
+        try:
+            study = self._client.study(study_id)
+        except NotFound:
+            return {}
+        return {row.index: row.key for row in study.curve.frames if row.key}
 
 
 def stored_pixels_of(client: Client, study_id: str) -> Callable[[FrameResult], Pixels]:

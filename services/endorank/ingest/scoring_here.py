@@ -25,9 +25,8 @@ class WithFolder:
         from endorank.scoring.loaded import LoadedModel
 
         self._scorer = LoadedModel(unpack(self._model))
-        self._reader = Reader(
-            fps, masks_by_device((), bridge_config), self._model.card.preprocessing.plain_images
-        )
+        masks = masks_by_device((), bridge_config)
+        self._reader = Reader(fps, masks, plain=self._model.card.preprocessing.plain_images)
 
     def score(self, examination: Examination, progress: Progress) -> Result:
         rows = []
@@ -36,8 +35,9 @@ class WithFolder:
             progress.on_frame()
         progress.check_something_was_read()
         curve = build_curve(self._model.id, rows, self._model.card.calibration)
-        worst = cache(lambda: self._read_again([progress.origins[at] for at in curve.summary.worst_frames]))
-        return Result(curve, lambda row: worst()[row.key])
+        worst_origins = [progress.origins[index] for index in curve.summary.worst_frames]
+        worst_pixels = cache(lambda: self._read_again(worst_origins))  # only if a picture is drawn
+        return Result(curve, lambda row: worst_pixels()[row.key])
 
     def _pending(self, examination: Examination, progress: Progress) -> Iterator[PendingRow]:
         for index, seconds, reading in progress.follow(examination, self._reader):
