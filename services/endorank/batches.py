@@ -34,6 +34,6 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Gen
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:
-    """At most `count` items, evenly from first to last."""
+    """At most `count` items, evenly from first to last: the middle one of each of `count` equal parts."""
     count = min(count, len(items))
     return [items[(2 * at + 1) * len(items) // (2 * count)] for at in range(count)]

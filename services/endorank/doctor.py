@@ -34,6 +34,8 @@ _REMEDIES = {
 
 
 class Finding(NamedTuple):
+    """The outcome of one check."""
+
     check: str
     text: str
     remedy: str | None = None  # if it failed
@@ -62,10 +64,12 @@ def _settings(settings: Settings) -> str:
     known = [f"ENDORANK_{name.upper()}" for name in type(settings).model_fields]
     given = [name.upper() for name in os.environ if name.upper().startswith("ENDORANK_")]
     # The bridge has settings of its own, and checks them itself.
-    if unknown := [name for name in given if name not in known and not name.startswith("ENDORANK_PACS_")]:
-        guesses = (
-            f"{name} (did you mean {difflib.get_close_matches(name, known, 1, 0)[0]}?)" for name in unknown
-        )
+    unknown = [name for name in given if name not in known and not name.startswith("ENDORANK_PACS_")]
+    guesses = []
+    for name in unknown:
+        (closest,) = difflib.get_close_matches(name, known, n=1, cutoff=0)
+        guesses.append(f"{name} (did you mean {closest}?)")
+    if guesses:
         raise InvalidInput(f"there is no setting {', '.join(guesses)}")
     return f"{len(given)} set"
 
@@ -74,9 +78,8 @@ def _tls(settings: Settings) -> str:
     settings.check_exposure()
     if not settings.tls_cert:
         return f"off, which is safe on {settings.host}"
-    ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=settings.tls_ca).load_cert_chain(
-        settings.tls_cert, settings.tls_key
-    )
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=settings.tls_ca)
+    context.load_cert_chain(settings.tls_cert, settings.tls_key)
     return "mutual" if settings.tls_ca else "on"
 
 
@@ -87,11 +90,13 @@ def open_database(settings: Settings) -> str:
 
 
 def _objects(settings: Settings) -> str:
-    objects, name = open_objects(settings), f"{LAYOUT}/doctor-{uuid.uuid4().hex}"
+    objects = open_objects(settings)
+    name = f"{LAYOUT}/doctor-{uuid.uuid4().hex}"
     objects.put(name, b"check")
     objects.get(name)
     objects.delete(name)
-    return f"{f'bucket {settings.s3_bucket}' if settings.s3_url else 'the folder'} can be written and read"
+    store = f"bucket {settings.s3_bucket}" if settings.s3_url else "the folder"
+    return f"{store} can be written and read"
 
 
 def _room(settings: Settings) -> str:

@@ -33,6 +33,8 @@ OVERDUE = timedelta(seconds=5)  # until then, marked frames are left to whoever 
 
 @dataclass(frozen=True)
 class Eraser:
+    """Deletes patients and studies. A `request` names one deletion, and marks the frames that it frees."""
+
     database: Database
     objects: Objects
     digests: Digests
@@ -45,7 +47,7 @@ class Eraser:
             erased = self._erase(sql, digest, sql.execute(theirs).all())
             if erased:
                 record(sql, by, "deleted patient", digest)
-        return self._finished(
+        return self._finish_and_report(
             erased,
             digest,
             "there is no patient with this id; for a study that has no patient use --study, "
@@ -53,7 +55,7 @@ class Eraser:
         )
 
     def erase_patientless(self, study_id: str, by: str) -> Erased:
-        """The same for a study that was sent with no patient id, and so is its own patient."""
+        """Like `erase_patient`, for a study that was sent with no patient id, and so is its own patient."""
         digest = self.digests.study(study_id)
         with self.database.write(Lock.LABELLING) as sql:
             study = look_up_study(sql, study_id, lock=True)
@@ -62,24 +64,25 @@ class Eraser:
             erased = self._erase(sql, digest, [study] if study else [])
             if erased:
                 record(sql, by, "deleted patient", digest, study=study.id if study else None)
-        return self._finished(erased, digest, "there is no study with this id, and none in the pool")
+        return self._finish_and_report(erased, digest, "there is no study with this id, and none in the pool")
 
     def delete_study(self, study_id: str, by: User) -> None:
         """Delete one study. Its frames stay if the pool or another study has them."""
         request = f"study {canonical_id(study_id)}"
         with self.database.write(Lock.LABELLING) as sql:
-            if study := look_up_study(sql, study_id, lock=True):
+            study = look_up_study(sql, study_id, lock=True)
+            if study:
                 if study.sender != by.name and not by.may(Permission.MANAGE):
                     raise Forbidden("only its sender or an admin may delete a study")
                 _drop_studies(sql, [study], request)
                 record(sql, by.name, "deleted study", study=study.id)
-        was_unfinished = self._finish(erasures.c.request == request)
-        if not study and not was_unfinished:
+        frames_left = self._delete_marked(erasures.c.request == request)
+        if not study and not frames_left:  # not even of an earlier try
             raise NotFound("there is no study with this id")
 
     def finish_overdue(self) -> None:
         """Delete the objects that a crash or an outage left behind."""
-        self._finish(erasures.c.noted_at.is_(None) | (erasures.c.noted_at < now() - OVERDUE))
+        self._delete_marked(erasures.c.noted_at.is_(None) | (erasures.c.noted_at < now() - OVERDUE))
 
     def _erase(self, sql: sa.Connection, digest: str, their_studies: Sequence[StudyRow]) -> Erased | None:
         """Drop the records, and mark the frames. None if there was nothing."""
@@ -100,19 +103,21 @@ class Eraser:
             digest = self.digests.study(study.study_id)
             sql.execute(erased_streams.insert().values(digest=digest, until=now() + RECONNECTION))
 
-    def _finished(self, erased: Erased | None, request: str, not_found: str) -> Erased:
-        frames_left = self._finish(erasures.c.request == request)
+    def _finish_and_report(self, erased: Erased | None, request: str, not_found: str) -> Erased:
+        """Delete a request's marked frames, and say what went: now, or as the rest of an earlier try."""
+        frames_left = self._delete_marked(erasures.c.request == request)
         if erased:
             return erased
         if frames_left:
             return Erased(studies=0, frames=frames_left, answers=0, flagged_model_ids=[])
         raise NotFound(not_found)
 
-    def _finish(self, which: sa.ColumnElement[bool]) -> int:
+    def _delete_marked(self, which: sa.ColumnElement[bool]) -> int:
         """Delete the objects of these marked frames. Returns how many were marked."""
         with self.database.read() as sql:
             marked = sql.execute(erasures.select().where(which)).all()
-        if unpooled := [frame.key for frame in marked if frame.was_pooled]:
+        unpooled = [frame.key for frame in marked if frame.was_pooled]
+        if unpooled:
             Jobs(self.objects).forget(unpooled)
             for name in list(self.objects.names(CACHE)):  # any of them may hold one of the frames
                 self.objects.delete(name)

@@ -7,13 +7,19 @@ from endorank.settings import Settings, address
 
 
 def pages_url(settings: Settings) -> str:
+    """The address at which browsers reach the pages."""
+    if settings.web_url:
+        return settings.web_url.rstrip("/")
+    scheme = "https" if settings.tls_cert else "http"
     host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
-    own = f"{'https' if settings.tls_cert else 'http'}://{address(host, settings.web_port)}"
-    return (settings.web_url or own).rstrip("/")
+    return f"{scheme}://{address(host, settings.web_port)}"
 
 
 def sign_in_link(settings: Settings, secret: str, path: str = "/") -> str:
-    """Browsers keep a fragment to themselves, so no proxy logs the secret and no preview uses it up."""
+    """A link that signs its user in, and then leads to `path`.
+
+    The secret is its fragment. Browsers do not send that, so no proxy logs it and no preview uses it up.
+    """
     page = "/sign-in" if path == "/" else with_query("/sign-in", next=path)
     return f"{pages_url(settings)}{page}#{secret}"
 

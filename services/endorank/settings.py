@@ -66,8 +66,8 @@ class Settings(BaseSettings):
     @field_validator("home", "objects_folder", "weights", "tls_cert", "tls_key", "tls_ca")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
-        """Ray's workers have another working folder and another home."""
-        return path and path.expanduser().resolve()
+        """Resolve a path now, since Ray's workers have another working folder and another home."""
+        return path.expanduser().resolve() if path else None
 
     @property
     def admin_token_file(self) -> Path:
@@ -83,10 +83,14 @@ class Settings(BaseSettings):
             )
 
     def without_secrets(self) -> dict[str, Any]:
-        """To send through Ray. `Settings(**these)` on another node takes the rest from its environment."""
+        """The settings that may travel through Ray.
+
+        `Settings(**these)` on another node takes the rest from its environment.
+        """
         secrets = {"database_url", "s3_secret_key", "token", "tls_cert", "tls_key", "tls_ca"}
         return self.model_dump(exclude=secrets, exclude_unset=True)
 
     def private_home(self) -> Path:
+        """The home folder, which is made for its owner alone if it does not exist."""
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.home

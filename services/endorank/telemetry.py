@@ -11,6 +11,8 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 class Sink(Protocol):
+    """Takes a measurement to wherever metrics are kept."""
+
     def __call__(self, name: str, value: float, labels: dict[str, str]) -> None: ...
 
 
@@ -23,6 +25,8 @@ def measure(name: str, value: float = 1, **labels: str) -> None:
 
 
 class _JsonLines(logging.Formatter):
+    """Formats each record as one line of JSON."""
+
     def format(self, record: logging.LogRecord) -> str:
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -40,7 +44,9 @@ class _JsonLines(logging.Formatter):
 
 
 def log_as_json(level: str) -> None:
-    handler, logger = logging.StreamHandler(), logging.getLogger("endorank")
+    handler = logging.StreamHandler()
+    logger = logging.getLogger("endorank")
     handler.setFormatter(_JsonLines())
-    logger.handlers, logger.propagate = [handler], False
+    logger.handlers = [handler]
+    logger.propagate = False
     logger.setLevel(level.upper())

@@ -8,23 +8,32 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 
 class Value(BaseModel):
-    """Immutable, and refuses unknown fields and numbers that are not finite."""
+    """A pydantic model that is immutable, and refuses unknown fields and numbers that are not finite."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     def changed(self, **changes: Any) -> Self:
-        """A checked copy. A field of a nested value can be named directly."""
+        """A checked copy with some fields changed.
+
+        A field of a nested value can be named directly: `plan.changed(epochs=8)` changes its recipe.
+        """
         fields = dict(self)
         for name, part in self:
             if isinstance(part, Value):
-                theirs = (changes.keys() - fields.keys()) & part.field_names()
-                fields[name] = part.changed(**{key: changes.pop(key) for key in theirs})
-        return type(self)(**fields | changes)
+                nested_names = (changes.keys() - fields.keys()) & part.field_names()
+                nested_changes = {nested: changes.pop(nested) for nested in nested_names}
+                fields[name] = part.changed(**nested_changes)
+        return type(self)(**(fields | changes))
 
     def field_names(self) -> set[str]:
-        return {
-            key for name, part in self for key in (part.field_names() if isinstance(part, Value) else [name])
-        }
+        """The names of all plain fields, with those of nested values."""
+        names = set()
+        for name, part in self:
+            if isinstance(part, Value):
+                names |= part.field_names()
+            else:
+                names.add(name)
+        return names
 
 
 class Word(StrEnum):
@@ -67,13 +76,13 @@ def setting_name(typed: str) -> str:
 
 
 def explain(error: ValidationError) -> str:
-    """Names each wrong field without quoting its value, which may be a secret."""
-    return "; ".join(
-        f"{'.'.join(map(str, problem['loc'])) or error.title}: "
-        + (
-            "there is no such setting"
-            if problem["type"] == "extra_forbidden"
-            else problem["msg"].removeprefix("Value error, ")
-        )
-        for problem in error.errors()
-    )
+    """Say what is wrong with each field, without quoting its value, which may be a secret."""
+    lines = []
+    for problem in error.errors():
+        field = ".".join(map(str, problem["loc"])) or error.title
+        if problem["type"] == "extra_forbidden":
+            complaint = "there is no such setting"
+        else:
+            complaint = problem["msg"].removeprefix("Value error, ")
+        lines.append(f"{field}: {complaint}")
+    return "; ".join(lines)

@@ -55,6 +55,8 @@ def decode(kind: type[V], message: Message) -> V:
 
 
 class _Field(NamedTuple):
+    """How one field of a message is written and read."""
+
     can_be_unset: bool
     write: Callable[[Any, Any], object]  # puts a value in a message
     read: Callable[[Any], Any]  # from what the message holds to plain Python
@@ -82,7 +84,8 @@ def _plain_fields(message: Any) -> dict[str, Any]:
     for name, field in _fields(message.DESCRIPTOR).items():
         if field.can_be_unset and not message.HasField(name):
             continue
-        if (value := field.read(getattr(message, name))) is not None:
+        value = field.read(getattr(message, name))
+        if value is not None:
             plain[name] = value
     return plain
 
@@ -149,8 +152,10 @@ def _words(enum: Any) -> dict[int, str]:
 
 
 def _read_enum(words: dict[int, str], number: int) -> str | int | None:
-    """An unknown number stays a number, for the value's own check to refuse."""
-    return words.get(number, number) if number else None
+    """An enum's word, or None if it is unspecified. An unknown number is left for the value to refuse."""
+    if number == 0:
+        return None
+    return words.get(number, number)
 
 
 _WELL_KNOWN_WRITERS: dict[str, Callable[[Any, Any], object]] = {

@@ -20,7 +20,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_yaml(file: Path, example: str) -> dict[str, Any]:
-    """`example` is a valid line, for the error."""
+    """Read a YAML file of names and values. `example` is a valid line, to show in an error."""
     try:
         values = yaml.load(file.read_bytes(), _Loader) or {}
     except (yaml.YAMLError, ValueError) as error:

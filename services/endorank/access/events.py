@@ -6,6 +6,8 @@ from endorank.values import Value
 
 
 class AuditEvent(Value):
+    """One entry of the audit log: who did what, to what, and when."""
+
     id: int
     at: datetime
     user: str
@@ -14,6 +16,8 @@ class AuditEvent(Value):
 
 
 class Erased(Value):
+    """How much was deleted with a patient, and which models had learnt from them."""
+
     studies: int
     frames: int
     answers: int

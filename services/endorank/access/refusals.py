@@ -21,7 +21,10 @@ MAX_PENALISED = 16  # at once. More would hold the threads that valid callers ne
 
 
 class Refusals:
-    """However many refusals there are, each user and kind gets one row of the log per report."""
+    """Counts refused calls, and writes them to the audit log now and then.
+
+    However many there are, each user and kind of refusal gets one row per report.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -31,14 +34,15 @@ class Refusals:
         self._penalised = threading.Semaphore(MAX_PENALISED)
 
     def forbidden(self, user: str, what: str) -> None:
-        """`what` must be one of a few fixed names, never the caller's own text."""
+        """Count a call that the role does not allow. `what` is a fixed name, never the caller's own text."""
         self._count(user, f"was forbidden {what}")
 
     @contextmanager
     def wrong_secret(self) -> Iterator[float]:
         """Count a token, link or session that opens nothing. Yields the seconds to wait before saying so."""
         is_guessing = self._count(NOBODY, "gave a wrong token") > FREE_GUESSES
-        if not (is_guessing and self._penalised.acquire(blocking=False)):
+        is_penalised = is_guessing and self._penalised.acquire(blocking=False)
+        if not is_penalised:
             yield 0
             return
         try:
@@ -73,6 +77,7 @@ class Refusals:
                 self._schedule(REPORT_SECONDS)
 
     def _write(self) -> bool:
+        """Move the counts to the audit log. Returns whether there were any."""
         with self._lock:
             counts = self._counts.copy()
         if not counts:

@@ -10,6 +10,8 @@ from endorank.values import Name, Value, not_blank
 
 
 class Role(StrEnum):
+    """A user's job, which decides their permissions."""
+
     SYSTEM = "system"
     RATER = "rater"
     VIEWER = "viewer"
@@ -17,6 +19,8 @@ class Role(StrEnum):
 
 
 class Permission(StrEnum):
+    """A kind of action. Its value completes the sentence "this role may not ..."."""
+
     SEND = "send studies"
     READ = "read studies"
     LABEL = "compare and grade frames"
@@ -32,6 +36,8 @@ _GRANTS = {
 
 
 class User(Value):
+    """A person or a system that holds a token."""
+
     name: Annotated[Name, AfterValidator(not_blank)]
     role: Role
 

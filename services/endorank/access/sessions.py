@@ -17,6 +17,8 @@ SESSION = timedelta(hours=12)
 
 
 class Visitor(NamedTuple):
+    """The user of a browser that is signed in."""
+
     user: User
     tag: str  # tells this user from a namesake on another service, and opens nothing
 
@@ -26,43 +28,42 @@ class Sessions:
         self._database = database
 
     def link(self, name: str, lifetime: timedelta, by: str) -> str:
-        """The secret of a new link."""
+        """Make a link that signs a user in once, and return its secret."""
+        exact_first = (users.c.name == name).desc()
+        theirs = sa.select(users.c.token_hash).where(is_named(name), has_valid_token()).order_by(exact_first)
         with self._database.write(Lock.USERS) as sql:
-            exact_first = (users.c.name == name).desc()
-            theirs = (
-                sa.select(users.c.token_hash).where(is_named(name), has_valid_token()).order_by(exact_first)
-            )
-            if not (token_hash := sql.scalar(theirs)):
+            token_hash = sql.scalar(theirs)
+            if not token_hash:
                 raise NotFound(f"there is no user {name} with a token; add one first")
             record(sql, by, "made sign-in link", name)
             return _insert(sql, token_hash, lifetime, is_link=True)
 
     def start(self, secret: str) -> str:
-        """The secret of a new session, in exchange for a token or for a link's secret."""
+        """Sign in with a token or a link's secret, and return the secret of the new session."""
         given = secret_hash(secret)
         with self._database.write(Lock.USERS) as sql:
-            linked = sql.scalar(
-                sessions.delete().where(_valid(given, is_link=True)).returning(sessions.c.token_hash)
-            )
+            use_up_link = sessions.delete().where(_valid(given, is_link=True))
+            linked_hash = sql.scalar(use_up_link.returning(sessions.c.token_hash))
+            token_hash = linked_hash or given  # if it is no link, it may be a token
             user = sql.execute(
-                users.select().where(users.c.token_hash == (linked or given), has_valid_token())
+                users.select().where(users.c.token_hash == token_hash, has_valid_token())
             ).first()
             if user is None:
                 raise Unauthenticated(
                     "this token or link is unknown, used or expired; ask an admin for a new link"
                 )
-            record(sql, user.name, "signed in", "by link" if linked else "by token")
+            record(sql, user.name, "signed in", "by link" if linked_hash else "by token")
             return _insert(sql, user.token_hash, SESSION, is_link=False)
 
     def visitor(self, secret: str) -> Visitor:
+        """Whose session has this secret. Raises if it is nobody's, or has ended."""
         query = sa.select(users).join(sessions, sessions.c.token_hash == users.c.token_hash)
+        is_this_session = _valid(secret_hash(secret), is_link=False)
         with self._database.read() as sql:
-            user = sql.execute(
-                query.where(_valid(secret_hash(secret), is_link=False), has_valid_token())
-            ).first()
+            user = sql.execute(query.where(is_this_session, has_valid_token())).first()
         if user is None:
             raise Unauthenticated("you are signed out")
-        return Visitor(User(name=user.name, role=user.role), secret_hash(user.token_hash)[:16])
+        return Visitor(User(name=user.name, role=user.role), tag=secret_hash(user.token_hash)[:16])
 
     def end(self, secret: str) -> None:
         with self._database.write(Lock.USERS) as sql:

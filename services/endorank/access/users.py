@@ -23,7 +23,10 @@ class Users:
         self._database = database
 
     def add(self, user: User, by: str, lifetime: timedelta | None = None) -> str:
-        """Returns the user's token, which cannot be shown again. A revoked or expired user can be added anew."""
+        """Add a user, and return their token, which cannot be shown again.
+
+        One whose token was revoked or has expired can be added anew.
+        """
         user = user.changed(name=canonical_id(user.name))
         token = _new_token()
         with self._database.write(Lock.USERS) as sql:
@@ -34,7 +37,7 @@ class Users:
         return token
 
     def add_first_admin(self, token_file: Path) -> None:
-        """On the first start only. The file is written first, so that the token cannot be lost."""
+        """Add the admin at the first start. The token's file is written first, so it cannot be lost."""
         token = _new_token()
         with self._database.write(Lock.USERS) as sql:
             if not sql.scalar(sa.select(users.c.name).where(users.c.name == FIRST_ADMIN.name)):
@@ -70,12 +73,12 @@ def has_valid_token() -> sa.ColumnElement[bool]:
 
 
 def is_named(name: str) -> sa.ColumnElement[bool]:
-    """Names are stored trimmed, but release 0.1.0 stored them as given."""
+    """Whether a user has this name. Names are stored trimmed, but release 0.1.0 stored them as given."""
     return users.c.name.in_([name, canonical_id(name)])
 
 
 def secret_hash(secret: str) -> str:
-    """Secrets are random and long, so a fast hash is enough."""
+    """A secret as it is stored. Secrets are random and long, so a fast hash is enough."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 

@@ -19,9 +19,9 @@ def call(method: Any, *arguments: object) -> Any:
         return response.result(timeout_s=TIMEOUT_SECONDS)
     except RayTaskError as error:
         # Ray's wrapper has the traceback in its message.
-        raise (
-            error.cause if isinstance(error.cause, EndorankError) else RuntimeError("a deployment failed")
-        ) from error
+        if isinstance(error.cause, EndorankError):
+            raise error.cause from error
+        raise RuntimeError("a deployment failed") from error
     except (RayError, RayServeException, TimeoutError) as error:
         response.cancel()
         raise Unavailable(f"{method.deployment_name} is not available") from error

@@ -11,7 +11,10 @@ _SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60]
 
 
 def prepare_replica() -> Settings:
-    """Settings come from the replica's own environment, so that no secret travels through Ray."""
+    """Set up logs and metrics, and return the settings.
+
+    Those come from the replica's own environment, so that no secret travels through Ray.
+    """
     settings = Settings()
     # By default the collector walks the whole heap several times for one long study, doubling its cost.
     gc.set_threshold(100_000)

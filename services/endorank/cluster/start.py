@@ -58,7 +58,8 @@ def _start_private(stack: ExitStack, settings: Settings, show_logs: bool) -> Non
     stack.callback(_stop, set(psutil.Process().children(recursive=True)))
     # Unless it finds this file in its home, Ray asks the clouds' metadata addresses where it runs.
     Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
-    home, os.environ["HOME"] = str(Path.home()), folder
+    home = str(Path.home())
+    os.environ["HOME"] = folder
     try:
         ray.init(
             "local",
@@ -79,7 +80,7 @@ def _start_private(stack: ExitStack, settings: Settings, show_logs: bool) -> Non
 
 
 def confine_worker() -> None:
-    """Serve binds each replica's own gRPC port to every interface, and has no setting for it."""
+    """Make Serve bind a replica's own gRPC port to loopback. It has no setting for that."""
     from ray._common import tls_utils
 
     add_port = tls_utils.add_port_to_grpc_server
@@ -91,6 +92,7 @@ def confine_worker() -> None:
 
 
 def _stop(not_ours: set[psutil.Process]) -> None:
+    """Shut Ray down, and kill whatever it leaves of the processes that it started."""
     import ray
 
     handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}

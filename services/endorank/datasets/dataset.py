@@ -34,6 +34,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Dataset:
+    """A data set's cleaned frames, by split."""
+
     samples: dict[Split, list[Sample]]
     keys: dict[Path, str]
     plain: bool
@@ -48,7 +50,7 @@ class Dataset:
         return hashlib.sha256(repr((rows, self.plain)).encode()).hexdigest()
 
     def pair_count(self, percent: float) -> int:
-        """`percent` counts pairs per 100 frames outside the test rows."""
+        """The number of pairs at `percent` pairs per 100 frames outside the test rows."""
         frames = len(self.samples[Split.TRAINING]) + len(self.samples[Split.VALIDATION])
         return max(round(percent * frames / 100), 1)
 

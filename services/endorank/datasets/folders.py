@@ -68,7 +68,8 @@ class _Layout:
         """The split that the innermost such folder names, as `val` does in `trainval/val`."""
         # The root's own name counts only beside another split's: any scratch folder may be called `test`.
         folders = [self._root, *chain] if self._root in self._split_folders else chain
-        splits = [split for folder in folders if (split := split_named(folder.name))]
+        named = [split_named(folder.name) for folder in folders]
+        splits = [split for split in named if split]
         if Split.TEST in splits and len(set(splits)) > 1:
             raise InvalidInput(f"{file} is in folders for {' and for '.join(splits)}; rename one of them")
         return splits[-1] if splits else None

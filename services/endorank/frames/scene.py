@@ -218,8 +218,10 @@ def _shows_objects(view: _View) -> bool:
     depth = (filled - matt) / (filled + DEPTH_OFFSET)
 
     edge_share = view.share(unstained & (step > MIN_EDGE_STEP))
+    if edge_share < MIN_EDGE_SHARE:
+        return False
     gap_share = view.share(unstained & (depth > MIN_GAP_DEPTH))
-    if edge_share < MIN_EDGE_SHARE or gap_share < MIN_GAP_SHARE:
+    if gap_share < MIN_GAP_SHARE:
         return False
 
     smooth = (step < MAX_SMOOTH_STEP) & (view.value < GLARE)

@@ -57,6 +57,8 @@ class Kind(Word):
 
 
 class Verdict(Word):
+    """What a rater decided about a pair, or about one frame."""
+
     LEFT_WORSE = "left_worse"
     RIGHT_WORSE = "right_worse"
     SAME = "same"
@@ -68,6 +70,8 @@ LABELS = {Verdict.LEFT_WORSE: 1.0, Verdict.SAME: 0.5, Verdict.RIGHT_WORSE: 0.0} 
 
 
 class Side(Word):
+    """Which of a question's frames cannot be judged."""
+
     LEFT = "left"
     RIGHT = "right"
     BOTH = "both"
@@ -78,7 +82,7 @@ class Answer(Value):
 
     verdict: Verdict
     grade: Annotated[str, AfterValidator(lambda text: str(Grade.parse(text)))] | None = None
-    side: Side | None = None  # that cannot be judged
+    side: Side | None = None
     reason: Name | None = None
     seconds: float | None = Field(None, ge=0)
 

@@ -107,6 +107,8 @@ _OTHER_BODY_PARTS |= {"COMMONBILEDUCT", "EAC", "INGUINAL", "LIVER", "LUMEN", "LU
 
 
 class _Named(Flag):
+    """Which organs a tag names."""
+
     NOTHING = 0
     COLON = auto()
     OTHER = auto()
@@ -117,7 +119,10 @@ _WORDS = {_COLON_WORDS: _Named.COLON, _OTHER_WORDS: _Named.OTHER, _COMBINED_WORD
 
 
 def why_not_colon(tags: Dataset) -> str | None:
-    """OTHER_ORGAN, UNCLEAR_ORGAN, or None if the image counts. Its own tags outrank its study's."""
+    """Why an image does not count as of the colon: OTHER_ORGAN or UNCLEAR_ORGAN. None if it does.
+
+    Its own tags outrank its study's.
+    """
     combined = False
     for keyword in _IMAGE_TAGS:
         named = _named_by_tag(tags, keyword)

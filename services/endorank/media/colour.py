@@ -33,6 +33,8 @@ _YCBCR_PIXEL_FORMATS = ("I420", "Y41B", "Y42B", "444P", "NV12", "NV21", "YUY2", 
 
 
 class Coding(NamedTuple):
+    """How a video is encoded, as the decoder reports it."""
+
     codec: str
     pixel_format: str
     stream_head: bytes  # the codec's own header and the first frame, outside any container
@@ -49,7 +51,7 @@ def needs_bt709(stream: BinaryIO, coding: Coding) -> bool:
 
 
 def reread_as_bt709(pixels: Pixels) -> Pixels:
-    """Takes pixels that were decoded as BT.601."""
+    """Convert pixels that were decoded as BT.601 to what BT.709 would have given."""
     return np.asarray(cv2.transform(pixels, _BT601_TO_BT709))
 
 

@@ -28,7 +28,7 @@ _PIXEL_DATA_TAGS = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")  # in either byte 
 
 
 def dicom_pictures(file: BinaryIO, pixel_tags: PixelTags) -> "DicomVideo | DicomFrames":
-    """Checks that the file is whole, and decodes nothing."""
+    """A reader for a DICOM file's pictures. Making it checks that the file is whole, but decodes nothing."""
     with damage_explained():
         syntax = pixel_tags.syntax
         if syntax not in READABLE_SYNTAXES:
@@ -116,7 +116,7 @@ class DicomFrames:
             raise InvalidInput(f"NumberOfFrames says {stated}, but there is pixel data for {held} frames")
 
     def _count_compressed_frames(self, stated: int) -> int:
-        """Frames beyond the stated number count too, since the codec marks where each begins."""
+        """Count the frames. Any beyond the stated number count too, since the codec marks each start."""
         fragments = find_fragments(self._file)
         if len(fragments) < stated:
             raise InvalidInput(f"the DICOM file is truncated: it has fewer than {stated} frames")

@@ -38,7 +38,7 @@ _CHROMA_DETAIL = 0.5  # Cb and Cr have at most 0.40 of the detail of Y; G and B 
 
 
 def decode_frame(data: bytes, tags: Dataset, syntax: uid.UID, pixel_vr: str) -> Pixels:
-    """`pixel_vr` is OB or OW, which orders the bytes of a big-endian file."""
+    """Decode one frame to 8-bit sRGB. `pixel_vr` is OB or OW, which orders a big-endian file's bytes."""
     embedded_profile = None
     if syntax in _LOSSY_JPEG_SYNTAXES:
         jpeg = cast(JpegImageFile, Image.open(io.BytesIO(data), formats=["JPEG"]))
@@ -88,7 +88,7 @@ def _may_hold_unmarked_rgb(jpeg: JpegImageFile) -> bool:
 
 
 def _looks_like_ycbcr(components: np.ndarray) -> bool:
-    """Detail lies mostly in luma, whereas red, green and blue share it."""
+    """Whether the detail lies mostly in the first component, as in luma. Red, green and blue share it."""
     first = _roughness(components[..., 0]).sum()
     others = _roughness(components[..., 1:]).sum() / 2
     return bool(others < _CHROMA_DETAIL * first)

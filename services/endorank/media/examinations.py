@@ -57,7 +57,10 @@ class Sorted:
 
 
 def find_examinations(files: Iterable[Path], *, by_folder: bool = True) -> Sorted:
-    """DICOM objects go by their study. Other files go by their folder, or else all together, in the order given."""
+    """Sort files into examinations.
+
+    DICOM objects go by their study. Other files go by their folder, or else all together, in the order given.
+    """
     found = Sorted()
     folders: dict[Path | None, list[Source]] = defaultdict(list)
     dicom_studies: dict[tuple[str, str], dict[str, Source]] = defaultdict(dict)  # each by instance UID

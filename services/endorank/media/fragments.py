@@ -18,14 +18,19 @@ _MARKER_BYTES = 10  # holds any start, or an end and its padding
 
 
 class Fragment(NamedTuple):
+    """Where a fragment's bytes lie in the file."""
+
     start: int
     length: int
 
 
 def find_fragments(file: BinaryIO) -> list[Fragment]:
-    """From the file's position to the closing tag."""
+    """The fragments from the file's position to the closing tag."""
     items: list[Fragment] = []
-    while len(head := file.read(_ITEM_HEAD.size)) == _ITEM_HEAD.size:
+    while True:
+        head = file.read(_ITEM_HEAD.size)
+        if len(head) < _ITEM_HEAD.size:
+            raise InvalidInput("the DICOM file is truncated")
         tag, length = _ITEM_HEAD.unpack(head)
         if tag == _CLOSING_TAG:
             return items[1:]  # the first item is a table of offsets
@@ -33,11 +38,10 @@ def find_fragments(file: BinaryIO) -> list[Fragment]:
             raise InvalidInput("the DICOM file's pixel data is damaged")
         items.append(Fragment(file.tell(), length))
         file.seek(length, io.SEEK_CUR)
-    raise InvalidInput("the DICOM file is truncated")
 
 
 def count_jpeg_images(file: BinaryIO, fragments: list[Fragment]) -> int:
-    """Of any JPEG family. An image starts a fragment, and may run on through more."""
+    """Count the images, of any JPEG family. Each starts a fragment, and may run on through more."""
     count = 1
     for previous, fragment in pairwise(fragments):
         tail = read_at(file, previous.start + previous.length - _MARKER_BYTES, _MARKER_BYTES)

@@ -37,12 +37,16 @@ warnings.filterwarnings("ignore", module="pydicom")  # they quote the values at 
 
 
 class Device(Value):
+    """The equipment that made an image, by which its masks are chosen."""
+
     manufacturer: str = ""
     model: str = ""
     station: str = ""
 
 
 class Header(Value):
+    """The tags that identify a DICOM object, and place it in its study."""
+
     uid: str
     sop_class: str
     series_uid: str
@@ -60,12 +64,15 @@ class Header(Value):
 
     @property
     def patient(self) -> tuple[str, str]:
-        """Studies with no patient id are not all one patient's."""
+        """What identifies the patient: the issuer and the id. A study with no id is a patient of its own."""
         return (self.issuer, self.patient_id) if self.patient_id else ("", self.study_uid)
 
 
 def is_dicom(head: bytes) -> bool:
-    """Old equipment leaves out the preamble, and begins with an early tag of group 2 or 8."""
+    """Whether a file that begins with these bytes is DICOM.
+
+    Old equipment leaves out the preamble, and begins with an early tag of group 2 or 8.
+    """
     has_preamble = head[128:132] == b"DICM"
     little_endian_tag = re.match(rb"[\x02\x08]\x00[\x00-\x16]\x00", head)
     big_endian_tag_and_vr = re.match(rb"\x00\x08\x00[\x00-\x16][A-Z]{2}", head)
@@ -83,7 +90,7 @@ def damage_explained() -> Iterator[None]:
 
 
 def read_tags(file: BinaryIO) -> Dataset:
-    """All that comes before the pixel data, where the file is left."""
+    """Read the tags that come before the pixel data, and leave the file there."""
     with damage_explained():
         tags = dcmread(file, defer_size="1 MB", stop_before_pixels=True, force=True)
         if "TransferSyntaxUID" not in tags.file_meta:
@@ -164,7 +171,7 @@ def _integer(tags: Dataset, keyword: str) -> int | None:
 
 
 def _date(tags: Dataset, keyword: str) -> str:
-    """As YYYYMMDD, also if it is written YYYY.MM.DD, as it once was."""
+    """A date tag as YYYYMMDD, also if it is written YYYY.MM.DD, as it once was."""
     return _text(tags, keyword).replace(".", "")
 
 
@@ -174,9 +181,14 @@ def _time(tags: Dataset, date_keyword: str, time_keyword: str) -> datetime | Non
 
 
 def _moment(text: str, min_digits: int) -> datetime | None:
-    """By the clock on the wall, since only some objects of a study name its zone. None if it is too vague."""
+    """Parse a DICOM date and time. None if it is malformed, or too vague.
+
+    Any zone is dropped, since only some objects of a study name theirs.
+    """
     text = text.replace(":", "")
+    if not re.match(rf"\d{{{min_digits}}}", text):
+        return None
     with suppress(ValueError, OverflowError):
-        if re.match(rf"\d{{{min_digits}}}", text) and (moment := DT(text)):
+        if moment := DT(text):
             return datetime.combine(moment.date(), moment.time())
     return None

@@ -16,6 +16,8 @@ from endorank.media.sources import Source, identify
 
 
 class Finding(NamedTuple):
+    """A file's row in the table that `endorank inspect` prints."""
+
     kind: str = "unknown"
     encoding: str = ""
     size: str = ""
@@ -51,7 +53,7 @@ def _described(source: Source) -> Finding:
 
 
 def _pictures(source: Source) -> Iterable[Picture]:
-    """At their full size."""
+    """A still at its full size, or one picture from each second of a video."""
     if source.is_still_file:
         return [Picture(decode(read_image(source.path), at_least=2**16))]
     return source.pictures(fps=1)

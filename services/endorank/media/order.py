@@ -46,7 +46,7 @@ class Timeline:
         self._start = self._next_start
 
     def place(self, seconds: float | None) -> float | None:
-        """From a time in the current file to a time in the study. A still has neither."""
+        """Convert a time in the current file to a time in the study. A still has neither."""
         if seconds is None:
             return None
         self._next_start = self._start + seconds + CLIP_GAP_SECONDS

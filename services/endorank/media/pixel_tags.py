@@ -20,15 +20,20 @@ _UNDEFINED_LENGTH = 0xFFFFFFFF
 
 @dataclass(frozen=True, slots=True)
 class PixelTags:
+    """Where those tags lie in their file, and how they are encoded."""
+
     syntax: UID
     encoding: tuple[bool | None, bool | None]  # whether it is implicit VR, and whether little-endian
     places: tuple[tuple[int, str | None, int, int], ...]  # each element's tag, VR, length and position
     end: int  # where the tags end, and the pixel data should begin
-    file_version: tuple[int, int]
+    file_version: tuple[int, int]  # its size and the time of its last change
 
     @classmethod
     def of(cls, tags: Dataset, file: BinaryIO) -> Self:
-        """Takes the file as `read_tags` left it. Judges nothing, so a file with bad pixels still has a header."""
+        """Locate the tags in a file that stands where `read_tags` left it.
+
+        This judges nothing, so a file with bad pixels still has a header.
+        """
         syntax = UID(str(tags.file_meta.TransferSyntaxUID))
         places = tuple(
             (int(element.tag), element.VR, element.length, element.value_tell)

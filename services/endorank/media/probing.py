@@ -21,7 +21,10 @@ class Probe(NamedTuple):
 
 
 def probe(stream: BinaryIO) -> Probe:
-    """Of the first video track. From a stream, so that MediaInfo follows no reference to another file."""
+    """Read the headers of the first video track.
+
+    MediaInfo is given a stream, so that it follows no reference to another file.
+    """
     tracks = MediaInfo.parse(stream, output=_TEMPLATE, parse_speed=0).splitlines()
     if not tracks or not tracks[0]:
         return Probe()

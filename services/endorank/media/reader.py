@@ -67,7 +67,10 @@ class Reading:
 
 @dataclass(frozen=True)
 class Reader:
-    """`masks` must include the service's, which it cannot apply to a frame that is already cropped."""
+    """Reads files as cleaned frames, and takes up to `fps` from each second of video.
+
+    `masks` must include the service's, which it cannot apply to a frame that is already cropped.
+    """
 
     fps: float
     masks: Callable[[Device | None], tuple[Mask, ...]]  # given a DICOM file's device

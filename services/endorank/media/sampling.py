@@ -10,6 +10,8 @@ _ROUNDING_SECONDS = 0.001  # containers round times to the millisecond
 
 @dataclass(frozen=True, eq=False)
 class Picture:
+    """A decoded picture, not yet cleaned."""
+
     pixels: Pixels
     number: int = 1  # in its file, counted from 1 as DICOM does
     seconds: float | None = None  # from the start of its video

@@ -36,6 +36,8 @@ _ARCHIVE_SIGNATURES = {
 
 @dataclass(frozen=True)
 class Source:
+    """A file whose kind is known. DICOM has a header, other video a container, and a still neither."""
+
     path: Path
     header: Header | None = None
     container: str | None = None
@@ -52,14 +54,14 @@ class Source:
         return not (self.header or self.container)
 
     def is_video(self) -> bool:
-        """Raises if a DICOM file is truncated."""
+        """Whether its pictures have times. Raises if a DICOM file is truncated."""
         with self._opened() as file:
             if self.pixel_tags:
                 return dicom_pictures(file, self.pixel_tags).is_video
         return self.container is not None
 
     def expected_count(self, fps: float) -> int:
-        """Of `pictures`, from the header if it says. Raises if the file is truncated."""
+        """How many pictures it will give, by its header if that says. Raises if the file is truncated."""
         if self.is_still_file:
             return 1
         with self._opened() as file:
@@ -86,7 +88,10 @@ class Source:
 
 
 def identify(path: Path) -> Source:
-    """By content. Raises for an archive; any other unknown file is left for the still decoder to judge."""
+    """Tell a file's kind by its content.
+
+    Raises for an archive. Any other unknown file is left for the still decoder to judge.
+    """
     try:
         with path.open("rb") as file:
             return _identify(path, file)

@@ -21,12 +21,12 @@ def read_at(stream: BinaryIO, start: int, count: int) -> bytes:
 
 
 def joined(lengths: Sequence[int], read_piece: ReadPiece) -> BinaryIO:
-    """Pieces of these lengths, end to end, with no copy in memory or on disk."""
+    """One stream of pieces of these lengths, end to end, with no copy in memory or on disk."""
     return io.BufferedReader(_Joined(lengths, read_piece))
 
 
 def joined_files(paths: Sequence[Path]) -> BinaryIO:
-    """Keeps none of them open, since there may be hundreds."""
+    """One stream of these files, end to end. It keeps none of them open, since there may be hundreds."""
 
     def read_file(index: int, start: int, count: int) -> bytes:
         with paths[index].open("rb") as file:

@@ -23,6 +23,8 @@ _PACKETS_TO_PROVE_SYNC = 8
 
 @dataclass(frozen=True)
 class Packet:
+    """One packet of an MPEG transport stream."""
+
     data: bytes
 
     @property
@@ -35,7 +37,7 @@ class Packet:
 
     @property
     def counter(self) -> int:
-        """Goes up by one with each packet of a PID that has a payload."""
+        """The continuity counter, which goes up by one with each packet of a PID that has a payload."""
         return self.data[3] & 0x0F
 
     @property
@@ -67,12 +69,14 @@ class Packet:
 
 
 class _FrameStart(NamedTuple):
+    """Which stream a video frame belongs to, and its decoding time."""
+
     pid: int
     ticks: int
 
 
 def last_packet(stream: BinaryIO, container: str) -> Packet:
-    """The last whole one."""
+    """The stream's last whole packet."""
     size = size_of(stream)
     end = size - size % SLOT_BYTES[container]
     return Packet(read_at(stream, end - PACKET_BYTES, PACKET_BYTES))
@@ -109,7 +113,7 @@ def continues_at(stream: BinaryIO, container: str, seam: int) -> bool:
 
 
 def _packets(stream: BinaryIO, container: str, numbers: Iterable[int]) -> Iterator[Packet]:
-    """Stops at the end of the stream."""
+    """The packets with these numbers, as far as the stream has them."""
     for number in numbers:
         end = (number + 1) * SLOT_BYTES[container]
         data = read_at(stream, end - PACKET_BYTES, PACKET_BYTES)

@@ -29,7 +29,7 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 def expected_video_count(stream: BinaryIO, fps: float) -> int | None:
-    """Of the frames that are sampled, as far as the header tells."""
+    """How many frames will be sampled, if the video's header tells."""
     whole_container(stream)
     capture = _open(stream)
     count = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
@@ -42,7 +42,10 @@ def expected_video_count(stream: BinaryIO, fps: float) -> int | None:
 def video_pictures(
     stream: BinaryIO, fps: float, frame_count: int | None = None, frame_seconds: float | None = None
 ) -> Iterator[Picture]:
-    """`frame_count` and `frame_seconds` are what a DICOM header says of the stream."""
+    """Decode a video, and yield up to `fps` pictures from each second. Raises if it is damaged.
+
+    `frame_count` and `frame_seconds` are what a DICOM header says of the stream.
+    """
     container = whole_container(stream)
     misread = _is_misread_as_bt601(stream)
     capture = _open(stream)
@@ -82,7 +85,7 @@ class _TolerantOfBadSeeks(io.BufferedIOBase):
 
 
 def _open(stream: BinaryIO, *options: int) -> cv2.VideoCapture:
-    """From a stream, since FFmpeg would take some file names for addresses or patterns."""
+    """Open a decoder on a stream. FFmpeg would take some file names for addresses or patterns."""
     stream.seek(0)
     reader: Any = _TolerantOfBadSeeks(stream)
     capture = cv2.VideoCapture(reader, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, _DECODER_THREADS, *options])

@@ -12,11 +12,14 @@ from endorank.ranker.card import FORMAT_VERSION, Card, model_id
 from endorank.store.durable import write_durably
 from endorank.store.objects import LAYOUT, Content, Objects, get_by_hash
 
-CARD_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
+CARD_FILE = "model.json"
+WEIGHTS_FILE = "model.safetensors"
 
 
 @dataclass(frozen=True)
 class Model:
+    """A trained ranker as bytes: its card, whose hash is its id, and its weights."""
+
     encoded_card: bytes
     weights: bytes
 
@@ -48,7 +51,7 @@ class Model:
 
 
 class ModelStore:
-    """Models that differ only in their cards share one copy of the weights."""
+    """Models in the object store, by id. Those that differ only in their cards share their weights."""
 
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
@@ -98,7 +101,8 @@ def _weights_name(card: Card) -> str:
 def _decode_card(encoded: bytes) -> Card:
     try:
         fields = json.loads(encoded)
-        if (version := fields["format_version"]) != FORMAT_VERSION:
+        version = fields["format_version"]
+        if version != FORMAT_VERSION:
             raise InvalidInput(f"the model has format version {version}; this release reads {FORMAT_VERSION}")
         return Card.model_validate(fields)
     except (ValueError, KeyError, TypeError) as error:

@@ -19,6 +19,8 @@ class SelectionDeployment:
 
 
 class RemoteSelector:
+    """The `Selector` that calls the selection deployment."""
+
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
 

@@ -56,7 +56,8 @@ class Database:
         self._engine = _sqlite_engine(settings) if self._is_sqlite else _postgres_engine(settings)
         # SQLite's own waiting polls, which starves some of this process's writers.
         self._turn: AbstractContextManager[object] = threading.Lock() if self._is_sqlite else nullcontext()
-        if self._migrate(settings):
+        was_migrated = self._migrate(settings)
+        if was_migrated:
             self.scrub()
 
     @contextmanager
@@ -148,6 +149,7 @@ def _engine(url: sa.URL, **options: Any) -> sa.Engine:
 
 @contextmanager
 def _explained() -> Iterator[None]:
+    """Turn the database's failures into our own errors, where the cause is bad input or an outage."""
     try:
         yield
     except (sa.exc.DataError, OverflowError):

@@ -32,7 +32,7 @@ class Digests:
         return self._keyed("study", _plain_hash(study_id))
 
     def source(self, name: str) -> str:
-        """Of the name of a file of answers."""
+        """The digest of the name of a file of answers."""
         return self._keyed("source", name)
 
     def _keyed(self, kind: str, text: str) -> str:
@@ -40,7 +40,7 @@ class Digests:
 
     @cached_property
     def key(self) -> bytes:
-        """Made at its first use. A lost one is never replaced, since no stored digest would match again."""
+        """The secret key, made at its first use. A lost one is never replaced: no digest would match."""
         with self._database.read() as sql:
             fingerprint = sql.scalar(sa.select(digest_key.c.fingerprint))
         fingerprint = fingerprint or self._make_key()
@@ -53,7 +53,7 @@ class Digests:
             ) from None
 
     def _make_key(self) -> str:
-        """Returns the fingerprint of the key, which is another replica's if that was first."""
+        """Store a new key, unless another replica just has. Returns the stored key's fingerprint."""
         with self._database.write(Lock.DIGEST_KEY) as sql:
             if fingerprint := sql.scalar(sa.select(digest_key.c.fingerprint)):
                 return fingerprint
@@ -65,7 +65,7 @@ class Digests:
 
 
 def _plain_hash(id: str) -> str:
-    """What database format 0001 stored. Keying this, and not the id, is what let those rows be migrated."""
+    """An id's hash, as database format 0001 stored it. Keying this, not the id, let those rows migrate."""
     return hashlib.sha256(f"patient {canonical_id(id)}".encode()).hexdigest()[:32]
 
 

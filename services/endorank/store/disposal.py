@@ -22,8 +22,8 @@ def mark(
 ) -> None:
     """Mark the frames that a query selects. `request` names what was asked to be deleted."""
     selected = keys.distinct().subquery()
-    earlier = erasures.update().where(erasures.c.key.in_(sa.select(selected.c.key)))
-    if request:
+    if request:  # it takes over those that are marked already
+        earlier = erasures.update().where(erasures.c.key.in_(sa.select(selected.c.key)))
         sql.execute(earlier.values(request=request, was_pooled=erasures.c.was_pooled | sa.literal(pooled)))
     new = sa.select(selected.c.key, sa.literal(pooled), sa.literal(request, sa.Text)).where(
         selected.c.key.is_not(None), ~sa.exists().where(erasures.c.key == selected.c.key)
@@ -49,9 +49,8 @@ def dispose(database: Database, frames: FrameStore, keys: Collection[str]) -> No
     for run in batched(keys, FRAMES_PER_TRANSACTION):
         these = erasures.c.key.in_(run)
         with database.write(Lock.FRAMES) as sql:
-            sql.execute(
-                sa.select(erasures.c.key).where(these).with_for_update()
-            )  # after any who mark them anew
+            # Wait for any transaction that is marking them anew.
+            sql.execute(sa.select(erasures.c.key).where(these).with_for_update())
             for key in sql.scalars(sa.select(erasures.c.key).where(these, _is_unused())).all():
                 frames.delete(key)
             sql.execute(erasures.delete().where(these))

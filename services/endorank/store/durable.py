@@ -15,11 +15,11 @@ def write_durably(files: Mapping[Path, bytes], staging: Path | None = None) -> N
     Each stage is done for all files before the next, so that the file system can sync them together.
     They are written in `staging`, else beside their places.
     """
-    new_folders = {
-        folder for path in files if not path.parent.exists() for folder in path.parents if not folder.exists()
-    }
-    for folder in filter(None, [*new_folders, staging]):
+    new_folders = {folder for path in files for folder in _missing_folders(path)}
+    for folder in new_folders:
         folder.mkdir(parents=True, exist_ok=True)
+    if staging:
+        staging.mkdir(parents=True, exist_ok=True)
     partials: dict[Path, Path] = {}
     try:
         for path, data in files.items():
@@ -47,19 +47,28 @@ def locked(file: Path) -> Iterator[None]:
 
 
 def delete_with_partials(path: Path, staging: Path) -> None:
-    """A writer that was killed may have left a copy."""
+    """Delete a file, and any copy that a writer who was killed has left in `staging`."""
     for file in (path, *staging.glob(f"{_partial_prefix(path)}*")):
         file.unlink(missing_ok=True)
 
 
 def sync_entries(*paths: Path) -> None:
-    """A new name is durable only once the folder that lists it has been synced."""
+    """Make new names durable, by syncing the folders that list them."""
     for folder in {path.parent for path in paths}:
         _sync(folder)
 
 
+def _missing_folders(path: Path) -> list[Path]:
+    if path.parent.exists():
+        return []
+    return [folder for folder in path.parents if not folder.exists()]
+
+
 def _partial_prefix(path: Path) -> str:
-    return f".partial-{hashlib.sha256(os.fsencode(Path(*path.parts[-2:]))).hexdigest()[:16]}-"
+    """How the names of a file's unfinished copies begin: with a hash of its own name and its folder's."""
+    folder_and_name = Path(*path.parts[-2:])
+    digest = hashlib.sha256(os.fsencode(folder_and_name)).hexdigest()
+    return f".partial-{digest[:16]}-"
 
 
 def _sync(path: Path) -> None:

@@ -35,6 +35,8 @@ class Content(NamedTuple):
 
 
 class Objects(Protocol):
+    """An object store: a `Folder` or a `Bucket`."""
+
     def put(self, name: str, data: bytes) -> None: ...
 
     def ensure(self, contents: Iterable[Content]) -> None:
@@ -49,7 +51,7 @@ class Objects(Protocol):
         """Does nothing if the object is absent."""
 
     def names(self, folder: str) -> Iterator[str]:
-        """Of all objects under `folder`, which ends with a slash."""
+        """The names of all objects under `folder`, which ends with a slash."""
 
 
 def open_objects(settings: Settings) -> Objects:
@@ -85,6 +87,7 @@ def _is_stored(objects: Objects, content: Content) -> bool:
 
 
 def _checked(name: str) -> str:
+    """The name, if it is safe both as a path under a folder and as an S3 key."""
     parts = name.split("/")
     odd_part = any(part.strip() in ("", ".", "..") or len(part.encode()) > 255 for part in parts)
     if odd_part or len(name.encode()) > 1024 or re.search(r"[\x00-\x1f\\]", name):
@@ -161,7 +164,7 @@ def s3_client(settings: Settings) -> minio.Minio:
 
 
 def _amazon_region(host: str, configured: str | None) -> str:
-    """For Amazon, the client sends to the region that it is given, whatever the address says."""
+    """The region of an Amazon address. The client sends to the one it is given, whatever the address says."""
     found = _AMAZON_REGION.search(host)
     in_address = found[1] if found else None
     if in_address and configured and in_address != configured:

@@ -10,7 +10,7 @@ MEGABYTE = 10**6
 
 
 def free_megabytes(settings: Settings) -> int | None:
-    """On the fuller of the disks that hold the database and the objects. None if both are on servers."""
+    """The room on the fuller of the disks with the database and the objects. None if both are on servers."""
     folders = []
     if not settings.database_url:
         folders.append(settings.home)

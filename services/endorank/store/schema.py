@@ -21,16 +21,16 @@ from sqlalchemy import (
 
 
 class Moment(TypeDecorator[datetime]):
-    """Always UTC, although SQLite forgets time zones."""
+    """A column of times that are always in UTC, although SQLite forgets time zones."""
 
     impl = DateTime
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: Any) -> datetime | None:
-        return value and value.astimezone(UTC).replace(tzinfo=None)
+        return value.astimezone(UTC).replace(tzinfo=None) if value else None
 
     def process_result_value(self, value: datetime | None, dialect: Any) -> datetime | None:
-        return value and value.replace(tzinfo=UTC)
+        return value.replace(tzinfo=UTC) if value else None
 
 
 def now() -> datetime:

@@ -14,7 +14,7 @@ POLL_SECONDS = 1.0
 
 @serve.deployment(name="training")
 class TrainingDeployment:
-    """Progress and cancellation go through `Jobs`, so they outlive this replica."""
+    """Runs one job at a time. Progress and cancellation go through `Jobs`, so they outlive this replica."""
 
     def __init__(self) -> None:
         self._settings = prepare_replica()
@@ -25,10 +25,14 @@ class TrainingDeployment:
         """Starts the job unless it is running. None until it ends; then its model's id, or its error."""
         if job_id not in self._running:
             self._running[job_id] = self._one_at_a_time.submit(launch, job_id, self._settings)
-        return self._running.pop(job_id).result() if self._running[job_id].done() else None
+        if not self._running[job_id].done():
+            return None
+        return self._running.pop(job_id).result()
 
 
 class RemoteTrainer:
+    """The `Trainer` that has the training deployment run a job, and polls until it ends."""
+
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
 
