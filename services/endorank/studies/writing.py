@@ -33,8 +33,8 @@ class StudyWriter:
     def claim(self, keys: list[str]) -> None:
         """Claim frames before they are stored, so that they belong to the study even if their rows never come."""
         with self._database.write(Lock.FRAMES, shared=True) as sql:
-            numbered_study(sql, self._number, lock=True)
-            sql.execute(arriving_frames.insert(), [{"study": self._number, "key": key} for key in keys])
+            study = numbered_study(sql, self._number, lock=True)  # so that it is not deleted meanwhile
+            sql.execute(arriving_frames.insert(), [{"study": study.id, "key": key} for key in keys])
 
     def abandon(self, keys: list[str]) -> None:
         """Delete frames that were stored after their study was deleted."""
