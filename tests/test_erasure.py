@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -119,3 +120,35 @@ def test_replicas_share_the_key_and_without_it_deletion_fails_loudly(any_setting
         with pytest.raises(errors.NotReady, match=f"{key}.*restore it"):
             later.admin.delete_patient("p1")
         assert list(later.platform.objects.names("v1/keys/")) == []
+
+
+def test_a_patient_who_is_deleted_while_their_study_is_pooled_stays_deleted(any_service, monkeypatch):
+    any_service.admin.stream_study("study", captures(1), patient_id="p")
+    frames = any_service.platform.frames
+    read = frames.pixels
+
+    def read_and_delete(key):
+        pixels = read(key)
+        any_service.admin.delete_patient("p")
+        return pixels
+
+    monkeypatch.setattr(frames, "pixels", read_and_delete)
+    with pytest.raises(errors.NotFound, match="deleted"):
+        any_service.admin.import_study("study")
+    assert any_service.admin.pool_size().patients == 0
+    eventually(lambda: stored_frames(any_service) == 0)
+
+
+def test_deletions_among_streams_of_the_same_frames_leave_none_and_lose_none(any_service):
+    admin = any_service.admin
+
+    def come_and_go(worker):
+        for visit in range(6):
+            name = f"{worker}-{visit}"
+            admin.stream_study(name, captures(4), patient_id=name)
+            assert all(admin.frame_png(name, index) for index in range(4))
+            admin.delete_patient(name) if visit % 2 else admin.delete_study(name)
+
+    with ThreadPoolExecutor(4) as workers:
+        list(workers.map(come_and_go, range(4)))
+    assert stored_frames(any_service) == 0

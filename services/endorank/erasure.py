@@ -18,7 +18,7 @@ from endorank.labelling.removal import pooled_frames, remove_patient
 from endorank.registry.lineage import flag_learners
 from endorank.scoring.stored import CACHE
 from endorank.store import disposal
-from endorank.store.database import Database, Lock
+from endorank.store.database import Database
 from endorank.store.digests import Digests
 from endorank.store.frames import FrameStore
 from endorank.store.objects import Objects
@@ -42,7 +42,7 @@ class Eraser:
     def erase_patient(self, patient_id: str, by: str) -> Erased:
         """Delete a patient's studies, their frames in the pool, and the answers about those."""
         digest = self.digests.patient(patient_id)
-        with self.database.write(Lock.LABELLING) as sql:
+        with disposal.marking(self.database) as sql:
             theirs = studies.select().filter_by(patient_id=canonical_id(patient_id)).with_for_update()
             erased = self._erase(sql, digest, sql.execute(theirs).all())
             if erased:
@@ -57,7 +57,7 @@ class Eraser:
     def erase_patientless(self, study_id: str, by: str) -> Erased:
         """Like `erase_patient`, for a study that was sent with no patient id, and so is its own patient."""
         digest = self.digests.study(study_id)
-        with self.database.write(Lock.LABELLING) as sql:
+        with disposal.marking(self.database) as sql:
             study = look_up_study(sql, study_id, lock=True)
             if study and study.patient_id:
                 raise InvalidInput("this study has a patient; delete the patient, or use `studies delete`")
@@ -69,7 +69,7 @@ class Eraser:
     def delete_study(self, study_id: str, by: User) -> None:
         """Delete one study. Its frames stay if the pool or another study has them."""
         request = f"study {canonical_id(study_id)}"
-        with self.database.write(Lock.LABELLING) as sql:
+        with disposal.marking(self.database) as sql:
             study = look_up_study(sql, study_id, lock=True)
             if study:
                 if study.sender != by.name and not by.may(Permission.MANAGE):

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from endorank.callers import stop_if_abandoned
 from endorank.errors import Overloaded
 
 
@@ -19,6 +20,23 @@ class Limit:
         if not self._free.acquire(blocking=False):
             raise Overloaded(self._refusal)
         try:
+            yield
+        finally:
+            self._free.release()
+
+
+class Turns:
+    """A number of places, for which work waits as long as its caller does."""
+
+    def __init__(self, places: int) -> None:
+        self._free = threading.Semaphore(places)
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        while not self._free.acquire(timeout=0.2):
+            stop_if_abandoned()
+        try:
+            stop_if_abandoned()
             yield
         finally:
             self._free.release()

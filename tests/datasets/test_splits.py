@@ -38,7 +38,9 @@ def test_a_patient_on_both_sides_is_refused_along_with_unreadable_images(tmp_pat
     (tmp_path / "c.jpg").write_text("junk")
     data = tmp_path / "labels.csv"
     data.write_text("path,patient_id,fold\na.jpg,p,0\nb.jpg,p,1\nc.jpg,q,1\n")
-    with pytest.raises(InvalidInput, match=r"(?s)c\.jpg: not a JPEG.*patient p is in test and training"):
+    with pytest.raises(
+        InvalidInput, match=r"(?s)c\.jpg: the format is unknown.*patient p is in test and training"
+    ):
         load_dataset(data, settings, fold=0)
 
 

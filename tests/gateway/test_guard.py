@@ -13,6 +13,7 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 from endorank import errors
 from endorank.access.roles import User
 from endorank.client import Capture, Client
+from endorank.studies import operations
 from endorank.v1 import studies_pb2 as pb
 from endorank.v1.studies_pb2_grpc import StudyServiceStub
 from support.pictures import captures, picture
@@ -115,3 +116,21 @@ def test_a_viewers_abandoned_calls_stop_and_keep_nobody_out(service, monkeypatch
     eventually(lambda: service.admin.rescore("live"), ignoring=[errors.Overloaded])
     time.sleep(2)
     assert sum(scored) < 8 * 600  # of the eight that began, none got halfway
+
+
+def test_long_curves_are_built_one_at_a_time_and_not_for_callers_who_left(service, monkeypatch):
+    service.admin.stream_study("long", captures(2))
+    go_on, built = threading.Event(), []
+    build = operations.build_curve
+    monkeypatch.setattr(operations, "LONG_STUDY_FRAMES", 1)
+    monkeypatch.setattr(
+        operations, "build_curve", lambda *given: (built.append(1), go_on.wait(), build(*given))[2]
+    )
+    stub = StudyServiceStub(grpc.insecure_channel(service.address))
+    options = {"timeout": 3, "metadata": [("authorization", f"Bearer {service.token('viewer', 'viewer')}")]}
+    calls = [stub.GetStudy.future(pb.GetStudyRequest(study_id="long"), **options) for _ in range(20)]
+    assert {call.code() for call in calls} == {Code.DEADLINE_EXCEEDED}
+    time.sleep(1)
+    go_on.set()
+    assert service.admin.study("long").info.complete
+    assert len(built) <= 2

@@ -64,3 +64,12 @@ def test_a_file_that_moves_can_be_named_and_an_export_adds_nothing(service, load
     service.run("answers", "export", tmp_path / "export.csv")
     assert "Added 0 answers; 2 were there" in service.run("answers", "import", tmp_path / "export.csv").stdout
     assert labels(service) == [0]
+
+
+def test_a_copy_or_an_edited_export_is_not_counted_beside_the_original_unasked(service, load, tmp_path):
+    load("a.csv", *["left_worse"] * 3)
+    assert "would count twice" in load("copy.csv", *["left_worse"] * 3, status=1).stderr
+    service.run("answers", "export", export := tmp_path / "export.csv")
+    export.write_bytes(export.read_bytes().replace(b"left_worse", b"right_worse", 1))
+    assert "1 of these answers seem to correct" in service.run("answers", "import", export, status=1).stderr
+    assert (labels(service), len(service.admin.export_answers())) == ([1], 3)

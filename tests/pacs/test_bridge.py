@@ -381,3 +381,16 @@ def test_a_gastroscopy_gets_no_grade_and_a_combined_examination_says_what_was_le
         report, _ = (dcmread(io.BytesIO(data)) for data in orthanc.results())
     assert (number(report, "FRAMES"), number(report, "OTHERORGAN")) == (1, 1)
     assert "not known to be of the colon: 1" in named(report, "METHOD")[0].TextValue
+
+
+def test_an_image_that_is_relabelled_as_another_organ_takes_its_grade_with_it(bridge, service, tmp_path):
+    image = instance(mucosa(1))
+    bridge.start()
+    bridge.send(saved(image, tmp_path / "a"))
+    bridge.score()
+    image.BodyPartExamined = "ESOPHAGUS"
+    bridge.send(saved(image, tmp_path / "a"))
+    bridge.score()
+    assert list(service.admin.studies()) == []
+    bridge.send(saved(instance(mucosa(2), BodyPartExamined="COLON"), tmp_path / "b"))
+    assert bridge.score().why.startswith("revision 2 scored")

@@ -179,7 +179,9 @@ def test_answers_find_the_frames_that_were_stored_and_are_not_doubled(stored, op
     assert "Added 0 answers; 2 were there already" in result.stdout
 
 
-def test_the_bridge_remembers_one_study_and_scores_the_one_in_its_spool(stored, opened, tmp_path):
+def test_the_bridge_revises_the_study_that_it_remembers_and_scores_the_one_in_its_spool(
+    stored, opened, tmp_path
+):
     state = stored.settings.home / "pacs"
     assert dumped(Ledger(state).entries()) == stored.facts["ledger"]
     bridge = BridgeProcess(tmp_path, stored.settings.port, stored.facts["tokens"]["bridge"])
@@ -191,13 +193,10 @@ def test_the_bridge_remembers_one_study_and_scores_the_one_in_its_spool(stored, 
         outcomes = {entry.why for entry in bridge.ledger.entries()}
     finally:
         bridge.kill()
-    assert outcomes == {"revision 1 sent", "revision 1 scored; no destination is set"}
-    later, earlier = opened.admin.studies(patient)
-    assert (earlier.study_id, earlier.day, later.day) == (
-        stored.facts["studies"][0]["info"]["study_id"],
-        0,
-        30,
-    )
+    assert outcomes == {f"revision {number} scored; no destination is set" for number in (1, 2)}
+    by_day = {info.day: opened.admin.study(info.study_id) for info in opened.admin.studies(patient)}
+    assert by_day.keys() == {0, 30}
+    assert by_day[0].curve.frames[0].key == stored.facts["studies"][0]["curve"]["frames"][0]["key"]
 
 
 def test_the_released_migration_is_never_edited():

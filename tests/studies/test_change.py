@@ -41,3 +41,12 @@ def test_the_same_frames_as_stills_and_as_video_show_no_change(service):
     assert same.worst_score_change == pytest.approx(0, abs=0.02)
     assert (same.direction, same.alike) == ("unclear", False)
     assert service.admin.compare("stills", "healed").direction == "better"
+
+
+def test_one_misread_frame_and_one_still_do_not_hide_a_real_change(service):
+    service.admin.stream_study("before", video(0, 0, 0, 3, 0, 0, 0))
+    severe = [*video(*[3] * 7), Capture(index=7, image=picture(7, 2))]
+    service.admin.stream_study("after", severe)
+    service.admin.stream_study("stills", stills(2))
+    assert service.admin.compare("before", "after").direction == "worse"
+    assert "cannot show whether" in service.run("studies", "compare", "before", "stills").stdout

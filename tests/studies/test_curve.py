@@ -118,3 +118,19 @@ def test_with_nothing_assessable_there_is_no_score(scores):
 def test_a_file_name_is_no_formula_but_a_score_stays_a_number():
     (row,) = csv.DictReader(io.StringIO(curve_csv(curve_of([-1.5]), {0: "=cmd|x.jpg"})))
     assert (row["source"], row["score"]) == ("'=cmd|x.jpg", "-1.5")
+
+
+@pytest.mark.parametrize("count", [2, 5])
+@pytest.mark.parametrize("stills_first", [True, False])
+def test_stills_that_are_stamped_zero_count_beside_a_clip(count, stills_first):
+    stills = [(1, 0.0)] * (count - 1) + [(3, 0.0)]
+    clip = [(1, at / 5) for at in range(30)]
+    scores, times = zip(*(stills + clip if stills_first else clip + stills), strict=True)
+    assert curve_of(scores, times=times).summary.worst_score == 3
+
+
+def test_frames_that_bear_the_start_of_their_clip_hide_nothing_and_rounded_times_are_smoothed():
+    scores = [1] * 80
+    scores[20:25] = [3] * 5
+    assert curve_of(scores, times=[at // 20 * 4 for at in range(80)]).summary.worst_score == 3
+    assert curve_of(scores, times=[at // 20 for at in range(80)]).summary.worst_score == 1

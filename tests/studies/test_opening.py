@@ -75,3 +75,10 @@ def test_times_that_cannot_be_seconds_are_refused_and_nothing_is_lost(service, u
         service.admin.stream_study("study", sent)
     info = service.admin.study("study").info
     assert (info.complete, info.frames_received) == (False, 6)
+
+
+def test_a_study_with_no_frames_yet_takes_none_that_name_no_patient(service):
+    send(service, start(patient_id="p"))
+    with pytest.raises(errors.Conflict, match="another patient id"):
+        service.admin.stream_study("study", captures(1))
+    assert send(service, start(resumes=1), frame(0), end(1))[1] == Code.OK

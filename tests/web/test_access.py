@@ -263,3 +263,13 @@ def test_wrong_secrets_and_forbidden_pages_are_counted(service, settings):
     server.stop()
     deeds = {(event.user, event.action) for event in service.admin.audit_events()}
     assert deeds >= {("(unknown)", "gave a wrong token"), ("rater-1", "was forbidden a page")}
+
+
+def test_a_page_left_open_gets_nothing_of_a_later_study_with_its_id(service, visitor):
+    number = service.admin.stream_study("s", captures(1), patient_id="p").info.study_number
+    service.admin.delete_study("s")
+    service.admin.stream_study("s", captures(1), patient_id="q")
+    visitor.sign_in(service.token("viewer-1", "viewer"))
+    for part in ("curve", "frame", "csv"):
+        asks = (f"GET /api/studies/{part}?study=s&index=0&number={asked}" for asked in (number, number + 1))
+        assert [visitor.ask(route).status for route in asks] == [404, 200]

@@ -38,7 +38,7 @@ def import_answers(
         Option(metavar="NAME", help="What to know the file by, if it may move. [default: its full path]"),
     ] = None,
     force: Annotated[
-        bool, Option("--force", help="Replace its earlier answers, however unlike these.")
+        bool, Option("--force", help="Go on although the file may be a copy, or another under an old name.")
     ] = False,
     server: Server = None,
 ) -> None:

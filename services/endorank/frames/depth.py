@@ -14,8 +14,12 @@ Samples = NDArray[np.number]  # [height, width] or [height, width, 3]
 
 
 def likely_white(samples: Samples) -> float:
-    """A guess at the value of white: the top of the smallest usual depth that holds all the samples."""
-    peak = _peak(samples)
+    """A guess at the value of white, from one picture."""
+    return white_above(peak_of(samples))
+
+
+def white_above(peak: float) -> float:
+    """The top of the smallest usual depth that holds a value."""
     return next((2**bits - 1 for bits in _USUAL_BITS if peak < 2**bits), peak)
 
 
@@ -27,9 +31,11 @@ def stated_white(file: bytes, samples: Samples) -> float | None:
     chunk = _SBIT_CHUNK.search(file, endpos=pixels_begin)
     if chunk is None:
         return None
-    white = 2 ** ord(chunk["bits"]) - 1
-    # The standard has writers scale such samples up to 16 bits, but not all do.
-    return white if _peak(samples) <= white else 2**16 - 1
+    bits = ord(chunk["bits"])
+    # The standard has writers scale such samples up to 16 bits, but not all do. Even a dark picture shows
+    # which it is, since scaling leaves its lowest bits all but empty.
+    is_scaled_up = peak_of(samples) >= 2**bits or bool((samples % 2 ** (16 - bits) <= 1).all())
+    return 2**16 - 1 if is_scaled_up else 2**bits - 1
 
 
 def to_eight_bits(samples: Samples, white: float) -> NDArray[np.uint8]:
@@ -45,7 +51,7 @@ def strips(height: int, width: int) -> Iterator[slice]:
     return (slice(top, min(top + rows, height)) for top in range(0, height, rows))
 
 
-def _peak(samples: Samples) -> float:
+def peak_of(samples: Samples) -> float:
     return max(float(_finite(samples[rows]).max()) for rows in strips(*samples.shape[:2]))
 
 

@@ -4,11 +4,12 @@ import threading
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from statistics import median_low
 
 from endorank.errors import InvalidInput
 from endorank.frames.cleaning import Frame, clean
 from endorank.frames.decoding import MAX_BYTES, deep_samples
-from endorank.frames.depth import Samples, likely_white, stated_white
+from endorank.frames.depth import Samples, peak_of, stated_white, white_above
 from endorank.frames.files import may_be_picture
 from endorank.frames.masks import Mask
 
@@ -33,20 +34,25 @@ def clean_file(file: Path, *, plain: bool, masks: tuple[Mask, ...]) -> Frame:
     def guess_white(samples: Samples) -> float:
         folder = file.resolve().parent
         with _one_survey_at_a_time:
-            folder_white = _white_of_folder(folder, samples.dtype.kind, folder.stat().st_mtime_ns)
-            return max(likely_white(samples), folder_white)
+            peaks = _peaks_in(folder, samples.dtype.kind, folder.stat().st_mtime_ns) or [peak_of(samples)]
+        if max(peaks) > 2 * white_above(median_low(peaks)):
+            raise InvalidInput(
+                f"most deep pictures in its folder stay under {white_above(median_low(peaks)) + 1:g}, and one "
+                f"reaches {max(peaks):g}, so their depth is unclear; keep each device's pictures in a folder of their own"
+            )
+        return white_above(max(*peaks, peak_of(samples)))
 
     return clean(read_image(file), plain=plain, masks=masks, guess_white=guess_white)
 
 
 @lru_cache(maxsize=1024)
-def _white_of_folder(folder: Path, kind: str, changed_at: int) -> float:
-    """The highest likely white among a folder's deep pictures that do not state their depth.
+def _peaks_in(folder: Path, kind: str, changed_at: int) -> list[float]:
+    """The highest sample of each of a folder's deep pictures that do not state their depth.
 
     Only those count whose samples are of this `kind`, integer or float. `changed_at` is there for the
     cache, so that a changed folder is read anew.
     """
-    whites = [0.0]
+    peaks = []
     for file in folder.iterdir():
         if not (file.is_file() and may_be_picture(file)):
             continue
@@ -54,5 +60,5 @@ def _white_of_folder(folder: Path, kind: str, changed_at: int) -> float:
             data = read_image(file)
             samples = deep_samples(data)
             if samples is not None and samples.dtype.kind == kind and stated_white(data, samples) is None:
-                whites.append(likely_white(samples))
-    return max(whites)
+                peaks.append(peak_of(samples))
+    return peaks

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import grpc
 
-from endorank.errors import EndorankError, InvalidInput, NotReady, TimedOut
+from endorank.errors import InvalidInput, NotReady, TimedOut
 from endorank.frames.capture import Capture
 from endorank.gateway.guard import RECHECK_SECONDS, Caller
 from endorank.gateway.pipe import Closed, Pipe
@@ -138,7 +138,7 @@ class StudyStream:
                 items = self._inbox.take_all(min(seconds_left, RECHECK_SECONDS))
             try:
                 self._caller.check_again()
-            except EndorankError as error:
+            except Exception as error:
                 return [error]
         return items
 

@@ -99,6 +99,8 @@ class ThroughGateway:
             if source.is_still_file and has_other_key:
                 # Only the service can tell whether an earlier release made its stored frame from this file.
                 yield Capture(index=index, image=read_image(source.path))
+            elif reading.is_withheld and index in stored and not has_other_key:  # release 0.1.0 stored it
+                yield Capture(index=index, key=stored[index], time_seconds=seconds)
             else:
                 yield reading.capture(index, seconds)
 

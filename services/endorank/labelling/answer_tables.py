@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from endorank.datasets.paths import Paths
 from endorank.errors import InvalidInput
-from endorank.labelling.messages import LABELS, Answer, AnswerRecord, Kind, Side, Verdict
+from endorank.labelling.messages import LABELS, UNNAMED_RATER, Answer, AnswerRecord, Kind, Side, Verdict
 from endorank.tables import has_columns, read_table, table_text
 from endorank.values import explain
 
@@ -79,7 +79,7 @@ def _record(cells: Cells, left: str, right: str | None, **answer: object) -> Ans
             left=left,
             right=right,
             answer=Answer(**answer, reason=cells.get("reason"), seconds=seconds),
-            rater=cells.get("rater", "imported"),
+            rater=cells.get("rater", UNNAMED_RATER),
             answered_at=_moment(cells["answered_at"]) if "answered_at" in cells else None,
         )
     except ValidationError as error:

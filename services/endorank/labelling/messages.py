@@ -10,6 +10,7 @@ from endorank.errors import InvalidInput
 from endorank.ranker.grades import Grade
 from endorank.values import Id, Name, Value, Word
 
+UNNAMED_RATER = "imported"  # of a file's rows that name none
 MAX_PER_PATIENT = 200
 
 

@@ -1,6 +1,6 @@
 """The frames that raters may be asked about, and the split of each one's patient."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,6 +16,7 @@ from endorank.datasets.entry import Split
 from endorank.errors import InvalidInput
 from endorank.frames.cleaning import Frame, clean
 from endorank.frames.likeness import fingerprint, fingerprint_rows
+from endorank.frames.scene import is_not_endoscopy
 from endorank.labelling.admission import Admission, Candidate
 from endorank.labelling.messages import MAX_PER_PATIENT, Imported, Outcome, PoolImage, PoolSize
 from endorank.settings import Settings
@@ -27,6 +28,8 @@ from endorank.store.room import check_room
 from endorank.store.schema import importing_frames, now, patients, pool
 
 CLAIM = timedelta(minutes=30)  # an import that has not ended by then has crashed
+
+Check = Callable[[sa.Connection], object]  # runs under the lock that deletions take
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,20 +75,34 @@ class Pool:
         # In the order of the images: those that were no candidates have their results already.
         return [next(results) if isinstance(one, Candidate) else one for one in offers]
 
-    def add_stored(self, keys: Sequence[str], patient: str, plain: bool, cap: int, by: str) -> list[Imported]:
-        """Add an even spread of a study's frames. `patient` is a digest."""
+    def add_stored(
+        self, keys: Sequence[str], patient: str, plain: bool, cap: int, by: str, check: Check
+    ) -> list[Imported]:
+        """Add an even spread of a study's frames. `patient` is a digest, and `check` raises if the study is gone."""
 
-        def offer(key: str) -> Candidate:
-            return Candidate(key, fingerprint(self._frames.pixels(key)), patient, None)
+        def offer(key: str) -> Candidate | None:
+            pixels = self._frames.pixels(key)
+            if not plain and is_not_endoscopy(pixels):  # release 0.1.0 stored such frames
+                return None
+            return Candidate(key, fingerprint(pixels), patient, None)
 
         cap = cap or MAX_PER_PATIENT
         keys = spread(keys, cap)
         with self._claiming(keys):
-            return self.add(list(in_threads(offer, keys)), plain, cap, by)
+            return self.add(list(filter(None, in_threads(offer, keys))), plain, cap, by, check)
 
-    def add(self, candidates: Sequence[Candidate], plain: bool, cap: int | None, by: str) -> list[Imported]:
+    def add(
+        self,
+        candidates: Sequence[Candidate],
+        plain: bool,
+        cap: int | None,
+        by: str,
+        check: Check | None = None,
+    ) -> list[Imported]:
         """Add frames that are in the frame store."""
         with self._database.write(Lock.LABELLING) as sql:
+            if check:
+                check(sql)
             _check_is_one_kind(sql, plain)
             admission = Admission(sql, cap)
             results = [admission.consider(candidate) for candidate in candidates]
@@ -138,7 +155,7 @@ class Pool:
         """Keep frames from deletion during the block, and have those deleted that it does not add."""
         since = now()
         if keys:
-            with self._database.write(Lock.FRAMES, shared=True) as sql:
+            with self._database.write(shared=Lock.FRAMES) as sql:
                 sql.execute(importing_frames.insert(), [{"key": key, "since": since} for key in keys])
         try:
             yield
@@ -147,7 +164,7 @@ class Pool:
 
     def _release(self, claims: sa.ColumnElement[bool]) -> None:
         is_pooled = sa.exists().where(pool.c.key == importing_frames.c.key)
-        with self._database.write(Lock.LABELLING) as sql:
+        with disposal.marking(self._database) as sql:
             disposal.mark(sql, sa.select(importing_frames.c.key).where(claims, ~is_pooled))
             sql.execute(importing_frames.delete().where(claims))
 

@@ -18,7 +18,10 @@ def remove_patient(sql: sa.Connection, digest: str) -> int:
     theirs = pooled_frames(digest)
     is_about_them = questions.c.left.in_(theirs) | questions.c.right.in_(theirs)
     answer_count = sql.scalar(
-        sa.select(sa.func.count()).select_from(answers).join(questions).where(is_about_them)
+        sa.select(sa.func.count())
+        .select_from(answers)
+        .join(questions)
+        .where(is_about_them, answers.c.undoes.is_(None))
     )
     asked = sql.execute(sa.select(questions.c.left, questions.c.right).where(is_about_them))
     partners = {key for pair in asked for key in pair if key}

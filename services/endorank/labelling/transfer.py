@@ -11,10 +11,11 @@ from endorank.batches import batched
 from endorank.errors import InvalidInput, NotReady
 from endorank.labelling.answers import IN_FORCE, Rows
 from endorank.labelling.in_force import refresh
-from endorank.labelling.messages import Answer, AnswerRecord, AnswersImported, Kind
+from endorank.labelling.messages import UNNAMED_RATER, Answer, AnswerRecord, AnswersImported, Kind
 from endorank.store.database import Database, Lock
 from endorank.store.schema import answers, now, patients, pool, questions
 
+MIN_COPIED = 3  # fewer equal answers are chance
 MAX_PROBLEMS_SHOWN = 30  # a gRPC status has room for a few kilobytes
 
 
@@ -48,10 +49,14 @@ def import_answers(
             raise InvalidInput("none of the answers is about frames of the pool; import the frames first")
         in_force = sql.execute(IN_FORCE).all()
         earlier = [row for row in in_force if source and row.source == source]
-        if earlier and not force:
-            _check_is_a_correction(pooled, earlier)
         unmatched, dropped = _match(pooled, earlier)
         new = _not_yet_there(unmatched, in_force, source)
+        if source and not force:
+            elsewhere = [row for row in in_force if row.source != source]
+            _check_is_a_correction(pooled, earlier)
+            _check_corrects_nothing_else(new, elsewhere)
+            if not earlier:
+                _check_is_no_copy(new, elsewhere)
         if dropped:
             undos = [{"question": row.question, "rater": row.rater, "undoes": row.id} for row in dropped]
             sql.execute(answers.insert(), undos)
@@ -82,16 +87,53 @@ def under_pooled_keys(
 
 
 def _check_is_a_correction(records: Sequence[AnswerRecord], earlier: Rows) -> None:
-    """Object to records that share no question with those that they would replace.
+    """Object to records that lack most of the questions of those that they would replace.
 
     Another file can come to have an old one's name, as in a folder of downloads.
     """
-    asked_before = {(frozenset(_frames(row)), row.rater) for row in earlier}
-    if not any((frozenset(_frames(one)), one.rater) in asked_before for one in records):
+    lacking = {_asked(row) for row in earlier} - {_asked(one) for one in records}
+    lost = sum(_asked(row) in lacking for row in earlier)
+    if 2 * lost > len(earlier):
         raise NotReady.unless_forced(
-            f"a file of this name gave {len(earlier)} other answers before, which these would replace; "
+            f"a file of this name gave {lost} other answers before, which would be taken back; "
             "to keep both, rename this one"
         )
+
+
+def _check_corrects_nothing_else(new: Sequence[AnswerRecord], elsewhere: Rows) -> None:
+    """Object to what looks like a correction of an answer that this file cannot replace, so that both would count.
+
+    That is an edited row of an exported file, or a row of a file that release 0.1.0 imported.
+    """
+    at_known_moments = {(_asked(row), row.answered_at) for row in elsewhere}
+    of_unknown_files = {_asked(row) for row in elsewhere if row.source is None and row.rater == UNNAMED_RATER}
+    clashes = sum(
+        (_asked(one), one.answered_at) in at_known_moments or _asked(one) in of_unknown_files for one in new
+    )
+    if clashes:
+        raise NotReady.unless_forced(
+            f"{clashes} of these answers seem to correct ones that did not come from this file, and would count "
+            "beside them, not instead"
+        )
+
+
+def _check_is_no_copy(new: Sequence[AnswerRecord], elsewhere: Rows) -> None:
+    """Object to a new file that mostly repeats another, since it may be that file in another folder."""
+    by_source = defaultdict(list)
+    for row in elsewhere:
+        by_source[row.source].append(row)
+    for rows in by_source.values():
+        repeated = len(new) - len(_match(new, rows)[0])
+        if repeated >= MIN_COPIED and 2 * repeated > len(new):
+            raise NotReady.unless_forced(
+                f"{repeated} of these answers repeat those of one other file, and would count twice; "
+                "if it is the same file, import it from where it was before"
+            )
+
+
+def _asked(about: AnswerRecord | sa.Row[Any]) -> tuple[frozenset[str], str]:
+    """Who was asked about which frames."""
+    return frozenset(_frames(about)), about.rater
 
 
 def _not_yet_there(records: Sequence[AnswerRecord], in_force: Rows, source: str | None) -> list[AnswerRecord]:

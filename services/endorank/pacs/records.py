@@ -70,3 +70,4 @@ class Revision(Value):
     picture_uid: str
     picture_series_uid: str
     delivered: bool = False
+    rules_version: int = 1  # by which its files were read and its summary made

@@ -23,8 +23,9 @@ from endorank.pacs.records import PacsStudy, Revision
 from endorank.pacs.settings import PacsSettings
 from endorank.pacs.spool import Spool
 
-# Raise it when the same files would be sent differently, so that no attempt of an earlier release is resumed.
-READER_VERSION = 2
+# Raise it when the same files would be read or summarised differently. Earlier results can then be replaced,
+# and no attempt of an earlier release is resumed.
+RULES_VERSION = 2
 
 
 def stored_revisions(client: Client, study: str) -> dict[str, str]:
@@ -61,7 +62,10 @@ class Reviser:
         images_digest = self._ledger.pseudonyms.of(patient, how_each_is_read)
 
         last = self._last
-        if last and last.instances and last.images == images_digest and self._is_still_valid(last):
+        is_unchanged = (
+            last and last.instances and (last.images, last.rules_version) == (images_digest, RULES_VERSION)
+        )
+        if last and is_unchanged and self._is_still_valid(last):
             return last
         needs_earlier_frames = len(used) > len(self._instances.spooled)
         if last and needs_earlier_frames and last.study_id not in self._stored():
@@ -87,13 +91,17 @@ class Reviser:
         for study_id in self._stored():
             if revision is None or study_id != revision.study_id:
                 self._client.delete_study(study_id)
+        if revision is None and self._last:  # so that no later revision counts on those frames
+            self._ledger.save(
+                self._entry.study, self._last.changed(instances=self._instances.unused(), images="")
+            )
 
     def _score(self, headers: list[Header], ordered_by: str, patient: str, images_digest: str) -> Revision:
         """Stream the study's frames to the service, and return the revision that results."""
         number = self._last.number + 1 if self._last else 1
         # The id depends on all that is sent, so a second attempt resumes the first and cannot contradict it.
         files = [_digest(source) for source in self._instances.spooled.values()]
-        contents = self._ledger.pseudonyms.of(images_digest, files, READER_VERSION)
+        contents = self._ledger.pseudonyms.of(images_digest, files, RULES_VERSION)
         study_id = f"{self._entry.study}-{number}-{contents[:6]}"
         dates = [header.study_date for header in headers if header.study_date]
         day = self._ledger.day(patient, min(dates)) if dates else None
@@ -119,6 +127,7 @@ class Reviser:
             report_series_uid=generate_uid(None),
             picture_uid=generate_uid(None),
             picture_series_uid=generate_uid(None),
+            rules_version=RULES_VERSION,
         )
 
     def _captures(self, headers: list[Header]) -> Iterator[Capture]:

@@ -20,6 +20,7 @@ from endorank.store.digests import Digests
 from endorank.store.frames import FrameStore
 from endorank.store.objects import open_objects
 from endorank.studies.operations import Studies
+from endorank.studies.stored import numbered_study
 from endorank.training.jobs import Jobs, Trainer
 
 
@@ -82,4 +83,4 @@ class Platform:
         keys = [row.key for row in rows if row.key and row.assessable]
         plain = self.models.card(study.model_id).preprocessing.plain_images
         patient = self.digests.patient(study.patient_id) if study.patient_id else self.digests.study(study_id)
-        return self.pool.add_stored(keys, patient, plain, cap, by)
+        return self.pool.add_stored(keys, patient, plain, cap, by, lambda sql: numbered_study(sql, study.id))

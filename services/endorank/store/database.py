@@ -69,17 +69,21 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, lock: Lock | None = None, *, shared: bool = False) -> Iterator[Connection]:
+    def write(self, lock: Lock | None = None, *, shared: Lock | None = None) -> Iterator[Connection]:
         """A transaction that commits durably on leaving.
 
-        Those that name the same lock run one at a time, except that `shared` ones may run together.
+        Those that name the same `lock` run one at a time. One that names it as `shared` keeps out only those.
         """
         with self._turn, _explained(), self._engine.begin() as connection:
             if self._is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            elif lock:
-                take = sa.func.pg_advisory_xact_lock_shared if shared else sa.func.pg_advisory_xact_lock
-                connection.execute(sa.select(take(sa.func.hashtext(lock.value))))
+            else:
+                for name, take in [
+                    (lock, sa.func.pg_advisory_xact_lock),
+                    (shared, sa.func.pg_advisory_xact_lock_shared),
+                ]:
+                    if name:
+                        connection.execute(sa.select(take(sa.func.hashtext(name.value))))
             yield connection
 
     def scrub(self) -> None:

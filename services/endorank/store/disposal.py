@@ -4,6 +4,7 @@ A frame is first marked, in the transaction that drops its records. It stays mar
 """
 
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,6 +16,11 @@ from endorank.store.schema import arriving_frames, erasures, importing_frames, p
 
 FRAMES_PER_TRANSACTION = 50
 _HOLDERS = (pool, study_frames, arriving_frames, importing_frames)
+
+
+def marking(database: Database) -> AbstractContextManager[sa.Connection]:
+    """A transaction in which frames may be marked. `dispose` waits for it, or else could unmark them unseen."""
+    return database.write(Lock.LABELLING, shared=Lock.FRAMES)
 
 
 def mark(
@@ -49,8 +55,6 @@ def dispose(database: Database, frames: FrameStore, keys: Collection[str]) -> No
     for run in batched(keys, FRAMES_PER_TRANSACTION):
         these = erasures.c.key.in_(run)
         with database.write(Lock.FRAMES) as sql:
-            # Wait for any transaction that is marking them anew.
-            sql.execute(sa.select(erasures.c.key).where(these).with_for_update())
             for key in sql.scalars(sa.select(erasures.c.key).where(these, _is_unused())).all():
                 frames.delete(key)
             sql.execute(erasures.delete().where(these))

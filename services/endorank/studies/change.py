@@ -23,9 +23,7 @@ def change_between(before: Study, after: Study) -> Change:
     was, now = _worst(earlier), _worst(later)
     difference = now.severity - was.severity
     if not alike:
-        # A still counts alone and a video by its median, which is lower. So measure both alike as well.
-        in_single_frames = max(point.score for point in later) - max(point.score for point in earlier)
-        difference = _agreed_part(difference, in_single_frames)
+        difference = max((_agreed_part(difference, one) for one in _like_for_like(earlier, later)), key=abs)
     margin = math.hypot(was.row.uncertainty or 0, now.row.uncertainty or 0)
     direction = _direction(difference, margin)
     return Change(before=before, after=after, worst_score_change=difference, direction=direction, alike=alike)
@@ -34,6 +32,21 @@ def change_between(before: Study, after: Study) -> Change:
 def is_reversed(before: StudyInfo, after: StudyInfo) -> bool:
     """Whether their days say that `after` came first."""
     return before.day is not None and after.day is not None and after.day < before.day
+
+
+def _like_for_like(earlier: list[Point], later: list[Point]) -> list[float]:
+    """The change in the stills and in the video, as far as both studies have them.
+
+    A still counts alone and a video by its median, which is lower, so the two cannot be set against each other.
+    If that is all there is, the one measure that they share is the worst single frame.
+    """
+    changes = []
+    for stills in (True, False):
+        was = [point for point in earlier if (point.seconds is None) == stills]
+        now = [point for point in later if (point.seconds is None) == stills]
+        if was and now:
+            changes.append(_worst(now).severity - _worst(was).severity)
+    return changes or [max(point.score for point in later) - max(point.score for point in earlier)]
 
 
 def _worst(points: list[Point]) -> Point:

@@ -11,6 +11,7 @@ from endorank.frames.capture import CLIP_GAP_SECONDS
 MAX_JITTER_SECONDS = 0.5  # a clock that goes back further was restarted
 MAX_FPS = 65  # no endoscope gives more than 60
 MAX_HOURS = 12
+MAX_TICK_SECONDS = 1.0  # of a clock whose times are merely rounded
 USUAL_STEP_SECONDS = 0.2
 
 Times = Sequence[float | None]  # in capture order; a still has none
@@ -20,12 +21,10 @@ def elapsed(times: Times) -> list[float | None]:
     """Each frame's seconds on one clock that runs through the study.
 
     Sound times stay as they are. Clips that each start their own clock are laid end to end. Frames that are
-    too close together for any endoscope are spaced out. Times that are all the same say nothing, and are dropped.
+    too close together for any endoscope are spaced out. Times at which the clock stood still are dropped.
     """
-    given = _given(times)
-    if _are_all_same(given):
-        return [None] * len(times)
-    joined = _end_to_end(given)
+    times = _without_stopped_clock(times)
+    joined = _end_to_end(_given(times))
     spaced = _with_steps(joined, _crowded_steps(joined), USUAL_STEP_SECONDS)
     in_order = iter(spaced.tolist())  # one for each frame that has a time
     return [None if time is None else next(in_order) for time in times]
@@ -33,8 +32,8 @@ def elapsed(times: Times) -> list[float | None]:
 
 def check_times(times: Times) -> None:
     """Refuse times that cannot be in seconds."""
-    given = _given(times)
-    if len(given) < 2 or _are_all_same(given):
+    given = _given(_without_stopped_clock(times))
+    if len(given) < 2:
         return
     joined = _end_to_end(given)
     seconds = np.ptp(joined)
@@ -51,8 +50,24 @@ def _given(times: Times) -> NDArray[np.float64]:
     return np.array([time for time in times if time is not None], float)
 
 
-def _are_all_same(times: NDArray[np.float64]) -> bool:
-    return len(times) > 1 and np.ptp(times) == 0
+def _without_stopped_clock(times: Times) -> Times:
+    """The times, with None for each that a run of frames shares, unless rounding explains the run.
+
+    Such frames may be stills that were stamped 0, so each must count on its own.
+    """
+    given = _given(times)
+    if len(given) < 2:
+        return times
+    starts = np.flatnonzero(np.diff(given, prepend=np.nan))  # of the runs of equal times
+    lengths = np.diff(starts, append=len(given))
+    steps = np.diff(given[starts])
+    ticks = (steps > 0) & (steps <= MAX_TICK_SECONDS)
+    is_beside_a_tick = np.append(ticks, False) | np.append(False, ticks)
+    usual_length = np.median(lengths)
+    is_unset = (given[starts] == 0) & (usual_length == 1)
+    is_stopped = (lengths > 1) & (~is_beside_a_tick | (lengths > 2 * usual_length) | is_unset)
+    dropped = iter(np.repeat(is_stopped, lengths).tolist())  # one for each frame that has a time
+    return [None if time is None or next(dropped) else time for time in times]
 
 
 def _end_to_end(times: NDArray[np.float64]) -> NDArray[np.float64]:

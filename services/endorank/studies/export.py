@@ -34,6 +34,8 @@ def change_in_words(change: Change) -> tuple[str, str]:
         return "The studies cannot be compared, since one has no assessable frame", ""
     was, now = change.before.curve.summary, change.after.curve.summary
     verdict = _VERDICTS[change.direction]
+    if change.direction is Direction.UNCLEAR and not change.alike:
+        verdict = "These studies cannot show whether anything changed"
     text = f"{verdict}: the worst score went from {was.worst_score:z.2f} to {now.worst_score:z.2f}"
     if change.alike:
         text += f" ({change.worst_score_change:+z.2f})"
@@ -44,7 +46,7 @@ def change_in_words(change: Change) -> tuple[str, str]:
     if not change.alike:
         notes.append(
             "A still counts alone and a video by its two-second median, so these two scores are not alike. "
-            f"Like for like, the change is {change.worst_score_change:+z.2f}."
+            f"The change that also shows like for like is {change.worst_score_change:+z.2f}."
         )
     first_day, second_day = change.before.info.day, change.after.info.day
     if first_day is None or second_day is None or first_day == second_day:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from endorank.errors import Damaged, InvalidInput, NotFound
+from endorank.errors import Damaged, InvalidInput, NotFound, Unavailable
 from endorank.frames.capture import Capture
 from endorank.frames.cleaning import Frame, clean, former_key
 from endorank.store.room import check_room
@@ -94,8 +94,9 @@ class Intake:
                 self._writer.claim(list(frames))
                 self._studies.frames.put_all(frames.values())
             return self._writer.add(scoring.result())
-        except NotFound:  # the study was deleted under the stream
-            self._writer.abandon(list(frames))
+        except Exception:  # the study may have been deleted meanwhile; if not, its claim keeps the frames
+            with suppress(Unavailable):
+                self._writer.abandon(list(frames))
             raise
         finally:
             wait([scoring])

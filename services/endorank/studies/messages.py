@@ -86,6 +86,7 @@ class StudyInfo(Value):
     model_id: str
     created_at: datetime
     complete: bool
+    study_number: int
     frames_received: int
     worst_score: float | None = None
 

@@ -25,11 +25,8 @@ class Opener:
     served_model: Callable[[], str]
     masks: tuple[Mask, ...]
 
-    def open(self, start: Start, sender: str, *, whole_start: bool = False) -> Started:
-        """Find or make the study, and say what it holds so far. A new study is bound to the served model.
-
-        A start that resumes may leave out the patient and the day, unless it is said to be a `whole_start`.
-        """
+    def open(self, start: Start, sender: str) -> Started:
+        """Find or make the study, and say what it holds so far. A new study is bound to the served model."""
         with self.database.read() as sql:
             known = look_up_study(sql, start.study_id)
         if known is None and start.resumes is None:
@@ -38,7 +35,7 @@ class Opener:
             study = look_up_study(sql, start.study_id)
             if study is None or start.resumes not in (None, study.id):
                 raise NotFound("the study was deleted")
-            _check_is_theirs(study, start, sender, whole_start)
+            _check_is_theirs(study, start, sender)
             self._check_masks(sql, study)
             record(sql, sender, "sent study", study=study.id)
         return self._started(study)
@@ -95,10 +92,11 @@ class Opener:
         )
 
 
-def _check_is_theirs(study: StudyRow, start: Start, sender: str, whole_start: bool) -> None:
+def _check_is_theirs(study: StudyRow, start: Start, sender: str) -> None:
+    """A start may leave out the patient and the day only if its number, or its frames, can show the study."""
     if study.sender != sender:
         raise Conflict("a study with this id exists, from another sender; use a new id")
     for given, stored in [(start.patient_id, study.patient_id), (start.day, study.day)]:
-        is_left_out = given is None and not whole_start
+        is_left_out = given is None and (start.resumes is not None or study.frames_received > 0)
         if given != stored and not is_left_out:
             raise Conflict("a study with this id exists, with another patient id or day; use a new id")

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from endorank.errors import Damaged, InvalidInput, NotFound, NotReady
-from endorank.limits import Limit
+from endorank.limits import Limit, Turns
 from endorank.ranker.model import ModelStore
 from endorank.scoring.scores import ScoringBackend
 from endorank.scoring.stored import StoredScores
@@ -25,6 +26,7 @@ from endorank.studies.stored import StoredStudies, StudyRow, info_of
 log = logging.getLogger(__name__)
 
 MAX_RESCORINGS = 8  # at once
+LONG_STUDY_FRAMES = 1000
 
 
 @dataclass(frozen=True)
@@ -42,22 +44,26 @@ class Studies:
     _rescorings: Limit = field(
         default_factory=lambda: Limit(MAX_RESCORINGS, "studies are being scored again")
     )
+    _long_curves: Turns = field(default_factory=lambda: Turns(1))
 
     @property
     def stored(self) -> StoredStudies:
         return StoredStudies(self.database)
 
-    def open(self, start: Start, by: str, *, whole_start: bool = False) -> Intake:
+    def open(self, start: Start, by: str) -> Intake:
         """Begin a study, or go on with one."""
         check_room(self.settings)
         opener = Opener(self.database, self.digests, self.served_model, self.settings.masks)
-        return Intake(self, opener.open(start, by, whole_start=whole_start))
+        return Intake(self, opener.open(start, by))
 
     def get(self, study_id: str, viewer: str | None, action: str = "viewed study") -> Study:
         """A stored study, with its curve."""
-        stored, rows = self.stored.read(study_id)
-        self.stored.audit(viewer, action, stored.id)
-        return self._study(stored, rows)
+        info = self.stored.info(study_id)
+        # Building a curve holds Python's lock, so many long ones at once would stall every stream.
+        with self._long_curves.turn() if info.frames_received > LONG_STUDY_FRAMES else nullcontext():
+            stored, rows = self.stored.read(info.study_number)
+            self.stored.audit(viewer, action, stored.id)
+            return self._study(stored, rows)
 
     def png(self, study_id: str, index: int, viewer: str) -> bytes:
         return self.frames.png(self.stored.frame_key(study_id, index, viewer))

@@ -120,6 +120,7 @@ def info_of(study: StudyRow) -> StudyInfo:
         model_id=study.model_id,
         created_at=study.created_at,
         complete=study.complete,
+        study_number=study.id,
         frames_received=study.frames_received,
         worst_score=study.worst_score if study.summary_version == SUMMARY_VERSION else None,
     )

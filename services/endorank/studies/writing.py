@@ -1,12 +1,11 @@
 """Adding rows to a stored study, and ending it. A study is known here by its number, which is never reused."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 
 import sqlalchemy as sa
 
 from endorank.access.audit import record
-from endorank.errors import Conflict, InvalidInput, NotReady, Unavailable
+from endorank.errors import Conflict, InvalidInput, NotReady
 from endorank.store import disposal
 from endorank.store.database import Database, Lock
 from endorank.store.frames import FrameStore
@@ -32,16 +31,15 @@ class StudyWriter:
 
     def claim(self, keys: list[str]) -> None:
         """Claim frames before they are stored, so that they belong to the study even if their rows never come."""
-        with self._database.write(Lock.FRAMES, shared=True) as sql:
+        with self._database.write(shared=Lock.FRAMES) as sql:
             study = numbered_study(sql, self._number, lock=True)  # so that it is not deleted meanwhile
             sql.execute(arriving_frames.insert(), [{"study": study.id, "key": key} for key in keys])
 
     def abandon(self, keys: list[str]) -> None:
-        """Delete frames that were stored after their study was deleted."""
-        with self._database.write(Lock.LABELLING) as sql:
+        """Delete those of these frames that no record refers to. If the store is down, they go later."""
+        with disposal.marking(self._database) as sql:
             disposal.mark_keys(sql, keys)
-        with suppress(Unavailable):  # they stay marked, and go later
-            disposal.dispose(self._database, self._frames, keys)
+        disposal.dispose(self._database, self._frames, keys)
 
     def add(self, rows: list[FrameResult]) -> list[FrameResult]:
         """Store rows durably, all or none. Returns them as stored: a resent frame keeps its first row."""
@@ -82,7 +80,7 @@ class StudyWriter:
 
     def _discard(self) -> None:
         """Free the id of a study that has nothing, unless another call has just given it something."""
-        with self._database.write(Lock.LABELLING) as sql:
+        with disposal.marking(self._database) as sql:
             study = numbered_study(sql, self._number, lock=True)
             has_readable_frame = sa.exists().where(self._is_mine(), study_frames.c.error.is_(None))
             if not sql.scalar(sa.select(has_readable_frame)):

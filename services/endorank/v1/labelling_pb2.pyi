@@ -397,7 +397,7 @@ class ImportAnswersRequest(_message.Message):
     source: _builtins.str
     """Names the file that they are from. They then replace what came under this name before, and nothing else."""
     force: _builtins.bool
-    """Replace those earlier answers even if the new ones are about none of the same questions."""
+    """Go on although the records look like another file under this name, or a copy or correction of another's."""
     @_builtins.property
     def records(self) -> _containers.RepeatedCompositeFieldContainer[Global___AnswerRecord]: ...
     @_builtins.property

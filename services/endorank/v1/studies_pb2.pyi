@@ -434,6 +434,7 @@ class StudyInfo(_message.Message):
     COMPLETE_FIELD_NUMBER: _builtins.int
     FRAMES_RECEIVED_FIELD_NUMBER: _builtins.int
     WORST_SCORE_FIELD_NUMBER: _builtins.int
+    STUDY_NUMBER_FIELD_NUMBER: _builtins.int
     study_id: _builtins.str
     patient_id: _builtins.str
     day: _builtins.int
@@ -444,6 +445,8 @@ class StudyInfo(_message.Message):
     frames_received: _builtins.int
     worst_score: _builtins.float
     """Only for a complete study with something assessable."""
+    study_number: _builtins.int
+    """Never given to another study, as its id may be once it is deleted."""
     @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -457,10 +460,11 @@ class StudyInfo(_message.Message):
         complete: _builtins.bool = ...,
         frames_received: _builtins.int = ...,
         worst_score: _builtins.float | None = ...,
+        study_number: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_day", b"_day", "_patient_id", b"_patient_id", "_worst_score", b"_worst_score", "created_at", b"created_at", "day", b"day", "patient_id", b"patient_id", "worst_score", b"worst_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_day", b"_day", "_patient_id", b"_patient_id", "_worst_score", b"_worst_score", "complete", b"complete", "created_at", b"created_at", "day", b"day", "frames_received", b"frames_received", "model_id", b"model_id", "patient_id", b"patient_id", "study_id", b"study_id", "worst_score", b"worst_score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_day", b"_day", "_patient_id", b"_patient_id", "_worst_score", b"_worst_score", "complete", b"complete", "created_at", b"created_at", "day", b"day", "frames_received", b"frames_received", "model_id", b"model_id", "patient_id", b"patient_id", "study_id", b"study_id", "study_number", b"study_number", "worst_score", b"worst_score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__day: _TypeAlias = _typing.Literal["day"]  # noqa: Y015
     _WhichOneofArgType__day: _TypeAlias = _typing.Literal["_day", b"_day"]  # noqa: Y015
@@ -798,8 +802,8 @@ class CompareStudiesResponse(_message.Message):
     DIRECTION_FIELD_NUMBER: _builtins.int
     ALIKE_FIELD_NUMBER: _builtins.int
     worst_score_change: _builtins.float
-    """After minus before. Absent if either has no score. Unless alike, it is the smaller of the changes
-    in the worst score and in the worst single frame, or 0 if those two disagree in sign.
+    """After minus before. Absent if either has no score. Unless alike, it is only as much of that as also
+    shows between video and video, or stills and stills, or else between the worst single frames.
     """
     direction: Global___Direction.ValueType
     alike: _builtins.bool

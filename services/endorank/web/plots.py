@@ -27,6 +27,7 @@ def plot(study: Study) -> dict[str, object]:
     worst = [by_index[index] for index in curve.summary.worst_frames]
     return {
         "id": study.info.study_id,
+        "number": study.info.study_number,
         "complete": study.info.complete,
         "timed": timed,
         "index": [frame.index for frame in frames],

@@ -9,10 +9,11 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic_core import to_json
 
 from endorank.callers import caller_is_waiting
-from endorank.errors import InvalidInput
+from endorank.errors import InvalidInput, NotFound
 from endorank.platform import Platform
 from endorank.studies.change import is_reversed
 from endorank.studies.export import change_in_words, curve_csv
+from endorank.studies.messages import StudyInfo
 from endorank.web.plots import plot
 from endorank.web.rendering import current_user, fragment, page
 from endorank.web.views import Views
@@ -47,23 +48,32 @@ def routes(platform: Platform) -> APIRouter:
         days_tell_order = is_reversed(later, earlier)
         return page("change", before=earlier, after=later, by_day=days_tell_order)
 
-    @router.get("/api/studies/curve")
-    def curve(study: str, known_frames: int | None = None) -> Response:
-        """The study's plot, or null if the study is still open and has not grown."""
+    def same_study(study: str, number: int | None) -> StudyInfo:
+        """A page that was left open must not show the study that has since been given its id."""
         info = stored.info(study)
+        if number not in (None, info.study_number):
+            raise NotFound("the study was deleted")
+        return info
+
+    @router.get("/api/studies/curve")
+    def curve(study: str, number: int | None = None, known_frames: int | None = None) -> Response:
+        """The study's plot, or null if the study is still open and has not grown."""
+        info = same_study(study, number)
         if not info.complete and info.frames_received == known_frames:
             return _json(None)
         with curve_views.viewer(current_user().name, study) as viewer:
             return _json(plot(studies.get(study, viewer)))
 
     @router.get("/api/studies/frame")
-    def study_frame(study: str, index: int) -> Response:
+    def study_frame(study: str, index: int, number: int | None = None) -> Response:
+        same_study(study, number)
         with frame_views.viewer(current_user().name, study) as viewer:
             key = stored.frame_key(study, index, viewer)
         return Response(platform.frames.png(key), media_type="image/png")
 
     @router.get("/api/studies/csv")
-    def export(study: str) -> Response:
+    def export(study: str, number: int | None = None) -> Response:
+        same_study(study, number)
         text = curve_csv(studies.get(study, current_user().name, "exported study").curve, {})
         disposition = f"attachment; filename*=UTF-8''{quote(study, safe='')}.csv"
         return Response(text.encode("utf-8-sig"), 200, {"content-disposition": disposition}, "text/csv")

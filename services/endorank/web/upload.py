@@ -38,7 +38,7 @@ def routes(platform: Platform) -> APIRouter:
             start = Start(study_id=study_id, patient_id=patient_id.strip() or None, day=day)
         except ValidationError as error:
             raise InvalidInput(explain(error)) from None
-        intake = platform.studies.open(start, current_user().name, whole_start=True)
+        intake = platform.studies.open(start, current_user().name)
         ordered = natsorted(images, key=lambda image: image.filename or "", alg=ns.IGNORECASE | ns.PATH)
         for batch in batched(enumerate(ordered), FRAMES_PER_CALL):
             intake.add([Capture(index=at, image=image.file.read(MAX_BYTES + 1)) for at, image in batch])

@@ -14,8 +14,8 @@ function show(plots) {
   plots.forEach((plot, at) => panels[at].show(plot, range));
 }
 
-async function follow(study) {
-  const query = new URLSearchParams({ study });
+async function follow({ study, number }) {
+  const query = new URLSearchParams({ study, number });
   while (true) {
     const began = performance.now();
     try {
@@ -52,6 +52,6 @@ document.querySelector("#print").onclick = () => print();
 addEventListener("keydown", (event) => {
   if (event.target === document.body && event.key.startsWith("Arrow")) panels[0].step(event);
 });
-const study = document.querySelector("[data-study]")?.dataset.study;
-if (study) follow(study);
+const heading = document.querySelector("[data-study]");
+if (heading) follow(heading.dataset);
 else showChange(document.querySelector("#change"));

@@ -112,7 +112,7 @@ export class Panel {
     this.#loading = true;
     let content = "No image";
     if (!this.#plot.unstored.includes(index)) {
-      const src = `/api/studies/frame?${new URLSearchParams({ study: this.#plot.id, index })}`;
+      const src = `/api/studies/frame?${new URLSearchParams({ study: this.#plot.id, number: this.#plot.number, index })}`;
       const image = Object.assign(new Image(), { src, alt: `Frame ${index}` });
       content = await image.decode().then(
         () => image,
