@@ -35,10 +35,11 @@ def clean_file(file: Path, *, plain: bool, masks: tuple[Mask, ...]) -> Frame:
         folder = file.resolve().parent
         with _one_survey_at_a_time:
             peaks = _peaks_in(folder, samples.dtype.kind, folder.stat().st_mtime_ns) or [peak_of(samples)]
-        if max(peaks) > 2 * white_above(median_low(peaks)):
+        usual_white = white_above(median_low(peaks))
+        if max(peaks) > 2 * usual_white:
             raise InvalidInput(
-                f"most deep pictures in its folder stay under {white_above(median_low(peaks)) + 1:g}, and one "
-                f"reaches {max(peaks):g}, so their depth is unclear; keep each device's pictures in a folder of their own"
+                f"most deep pictures in its folder stay under {usual_white + 1:g}, and one reaches {max(peaks):g}, "
+                "so their depth is unclear; keep each device's pictures in a folder of their own"
             )
         return white_above(max(*peaks, peak_of(samples)))
 
