@@ -5,6 +5,7 @@ benchmarks/run pages
 
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -24,6 +25,7 @@ from endorank.platform import Platform
 from endorank.platform.startup import admin_link, prepare_service
 from endorank.settings import Settings
 from endorank.studies.messages import Start
+from endorank.studies.writing import StudyWriter
 from endorank.training.jobs import Job
 from support.browser import LAPTOP, chromium, question_on, sign_in
 from support.pictures import TINY
@@ -72,14 +74,11 @@ def prepare(platform):
     short = platform.studies.open(Start(study_id="short"), "admin").add(
         [Capture(index=index, image=image) for index, image in enumerate(images)]
     )
-    number, _ = platform.studies.stored.open(Start(study_id="long"), platform.registry.served_id, "admin")
+    intake = platform.studies.open(Start(study_id="long"), "admin")
+    writer = StudyWriter(platform.database, platform.frames, intake.started.study_number)
     for run in batched(range(FRAMES), 5000):
-        rows = [
-            short[at * len(short) // FRAMES].model_copy(update={"index": at, "time_seconds": at / 25})
-            for at in run
-        ]
-        platform.studies.stored.add(number, "long", rows)
-    platform.studies.open(Start(study_id="long"), "admin").finish(FRAMES)
+        writer.add([replace(short[at * len(short) // FRAMES], index=at, time_seconds=at / 25) for at in run])
+    intake.finish(FRAMES)
 
 
 def read_study(page):

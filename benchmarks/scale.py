@@ -23,6 +23,7 @@ from endorank.ranker.card import Card
 from endorank.ranker.weights import pack, pretrained
 from endorank.settings import Settings
 from endorank.store import schema
+from endorank.studies.curve import SUMMARY_VERSION
 from support.pictures import TINY, captures, picture
 from support.servers import free_port
 from support.service import Service
@@ -57,6 +58,8 @@ def fill(service, pool, studies, frames):
                     "patient_id": f"p{n}",
                     "model_id": MODEL.id,
                     "complete": True,
+                    "frames_received": 20 if n else frames,
+                    "summary_version": SUMMARY_VERSION,
                     "sender": "admin",
                 }
                 for n in range(studies)
@@ -119,9 +122,10 @@ def measure(service, pool, studies, comparisons, frames):
         "campaign status",
         "answers import answers.csv",
         "answers export out.csv",
-        "doctor",
     ]:
         work[f"endorank {command}"] = lambda command=command: service.run(*command.split(), cwd=home)
+    # It finds that the pool's made-up frames are missing.
+    work["endorank doctor"] = lambda: service.run("doctor", status=1)
     for name, call in work.items():
         times[name].append(seconds(call))
 

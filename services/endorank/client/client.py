@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self
 
 from google.protobuf.message import Message
@@ -231,7 +232,8 @@ class Client:
         self, images: Iterable[PoolImage], *, plain_images: bool = False, max_per_patient: int = 0
     ) -> Iterator[Imported]:
         """Add images to the pool, and yield a result for each. They are sent only as the results are read."""
-        for batch in _within_limit(images):
+
+        def send(batch: list[PoolImage]) -> list[Imported]:
             request = encode(
                 campaign_pb2.ImportFramesRequest,
                 images=batch,
@@ -239,8 +241,17 @@ class Client:
                 max_per_patient=max_per_patient,
             )
             response = self._call(self._campaign.ImportFrames, request)
-            for result in response.results:
-                yield decode(Imported, result)
+            return [decode(Imported, result) for result in response.results]
+
+        # The next batch is read while the service works on the last.
+        with ThreadPoolExecutor(1) as sender:
+            under_way: Future[list[Imported]] | None = None
+            for batch in _within_limit(images):
+                if under_way:
+                    yield from under_way.result()
+                under_way = sender.submit(send, batch)
+            if under_way:
+                yield from under_way.result()
 
     def import_study(self, study_id: str, *, max_per_patient: int = 0) -> list[Imported]:
         """Add a stored study's assessable frames to the pool. A cap of 0 stands for the usual one."""
