@@ -21,7 +21,7 @@ class Doubler:
         self.release.wait()
         if 13 in numbers:
             raise ValueError("unlucky")
-        return Scores(2.0 * np.array(numbers)[:, None], np.zeros((len(numbers), 1)))
+        return Scores(2.0 * np.array(numbers)[:, None], np.zeros((len(numbers), 1)), np.full(len(numbers), ""))
 
 
 def held(live):

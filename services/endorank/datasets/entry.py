@@ -35,6 +35,7 @@ class Entry:
 
     path: Path
     grade: Grade | None = None
+    unusable: str | None = None  # why it should not be scored
     patient_id: str | None = None
     study_id: str | None = None
     split: Split | None = None

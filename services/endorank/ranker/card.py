@@ -12,6 +12,7 @@ FORMAT_VERSION = 1
 DINOV2_BLOCKS = 12
 DINOV2_PATCH = 14
 DENSENET_DEPTHS = (121, 161, 169, 201)
+UNFAMILIAR = "unfamiliar"  # the gate's reason for a frame that is far from all that it was trained on
 
 
 class Network(Value):
@@ -52,6 +53,12 @@ class Preprocessing(Value):
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
 
 
+class GateCard(Value):
+    """What a model's gate can withhold a frame for, beside being unfamiliar."""
+
+    reasons: tuple[str, ...]
+
+
 class Card(Value):
     """A model's description, which is saved as JSON beside its weights."""
 
@@ -60,6 +67,7 @@ class Card(Value):
     preprocessing: Preprocessing = Preprocessing()
     mask_seed: int = Field(0, ge=0)  # of the T dropout masks
     weights_sha256: str = Field("", pattern="^([0-9a-f]{64})?$")
+    gate: GateCard | None = None
     calibration: Calibration | None = None
     provenance: dict[str, object] = Field(default_factory=dict)  # how it was trained, and how well
 

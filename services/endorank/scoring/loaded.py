@@ -4,6 +4,7 @@ import copy
 import time
 from collections.abc import Iterable
 
+import numpy as np
 import torch
 
 from endorank.batches import batched
@@ -57,4 +58,4 @@ class LoadedModel:
     @torch.inference_mode()
     def _part(self, frames: list[Pixels]) -> Scores:
         passes, features = self.passes(self._ranker.inputs(frames))
-        return Scores(passes.numpy(), features.numpy())
+        return Scores(passes.numpy(), features.numpy(), np.full(len(frames), ""))

@@ -14,10 +14,11 @@ FRAMES_PER_CALL = 8  # a batch on a CPU
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """A model's T dropout passes over some frames, and those frames' features."""
+    """A model's T dropout passes over some frames, those frames' features, and its gate's verdicts."""
 
     passes: NDArray[np.float32]  # [frames, T], each pass centred
     features: NDArray[np.float32]  # [frames, width], the head's input
+    unusable: NDArray[np.str_]  # [frames], the reason for which the gate withholds each, or ""
 
     @property
     def score(self) -> NDArray[np.float32]:
@@ -33,14 +34,15 @@ class Scores:
         return len(self.passes)
 
     def __getitem__(self, rows: slice | NDArray[np.int_] | list[int]) -> "Scores":
-        return Scores(self.passes[rows], self.features[rows])
+        return Scores(self.passes[rows], self.features[rows], self.unusable[rows])
 
     @staticmethod
     def join(parts: Iterable["Scores"]) -> "Scores":
         parts = list(parts)
         passes = np.concatenate([part.passes for part in parts])
         features = np.concatenate([part.features for part in parts])
-        return Scores(passes, features)
+        unusable = np.concatenate([part.unusable for part in parts])
+        return Scores(passes, features, unusable)
 
 
 class ScoringBackend(Protocol):

@@ -1,10 +1,11 @@
 """Scores of stored frames, computed behind live streams and cached for each model."""
 
 import hashlib
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 
-import safetensors.numpy
+import numpy as np
 
 from endorank.batches import batched, in_threads
 from endorank.callers import stop_if_abandoned
@@ -52,11 +53,13 @@ class StoredScores:
         """The scores in one object of the cache, which is made if it is absent or damaged."""
         # A calibration changes a model's id but not its scores.
         network = self._models.card(model_id).model_dump_json(exclude={"calibration", "provenance"})
-        name = CACHE + hashlib.sha256("".join([network, *keys]).encode()).hexdigest()
+        name = CACHE + hashlib.sha256("".join([network, *keys]).encode()).hexdigest() + ".npz"
         with suppress(NotFound):
             if arrays := unsealed(self._objects.get(name)):
-                return Scores(**safetensors.numpy.load(arrays))
+                return Scores(**np.load(io.BytesIO(arrays)))
         scores = Scores.join(self.fresh(model_id, keys))
+        encoded = io.BytesIO()
+        np.savez(encoded, **vars(scores))
         with suppress(Full):
-            self._objects.put(name, sealed(safetensors.numpy.save(vars(scores))))
+            self._objects.put(name, sealed(encoded.getvalue()))
         return scores
