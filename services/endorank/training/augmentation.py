@@ -1,17 +1,26 @@
-"""Random views of a frame that leave its severity as it is. Hue is untouched: redness is a sign."""
+"""Random views of a frame that leave its severity as it is."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from endorank.frames.decoding import Pixels
+from endorank.training.scopes import through_another_scope, with_any_corner
 
 
-def random_view(pixels: Pixels, side: int, upright: bool, rng: np.random.Generator) -> Pixels:
+def random_view(pixels: Pixels, side: int, plain: bool, rng: np.random.Generator) -> Pixels:
     """A random view [side, side, 3] of a square frame that is at least as large.
 
     It is zoomed, turned and shifted, mirrored half of the time, and changed in brightness and gamma.
+    Unless it is a `plain` image, it also looks as if another endoscope had taken it.
     """
+    if plain:
+        return _moved_and_relit(pixels, side, upright=True, rng=rng)
+    view = _moved_and_relit(with_any_corner(pixels, rng), side, upright=False, rng=rng)
+    return through_another_scope(view, rng)
+
+
+def _moved_and_relit(pixels: Pixels, side: int, upright: bool, rng: np.random.Generator) -> Pixels:
     warp = _random_warp(len(pixels), side, upright, rng)
     view = cv2.warpAffine(pixels, warp, (side, side))
     if rng.random() < 0.5:

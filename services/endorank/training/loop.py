@@ -177,8 +177,8 @@ class Training:
         """The summed loss of these pairs. Each frame is scored once, in one random view."""
         keys = _frames_in(pairs)
         side = self._ranker.card.network.side
-        upright = self._ranker.card.preprocessing.plain_images
-        views = [random_view(self._square(key), side, upright, rng) for key in keys]
+        plain = self._ranker.card.preprocessing.plain_images
+        views = [random_view(self._square(key), side, plain, rng) for key in keys]
 
         row_of = {key: row for row, key in enumerate(keys)}
         rows = torch.tensor([[row_of[pair.left], row_of[pair.right]] for pair in pairs], device=self._device)
