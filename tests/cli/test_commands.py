@@ -72,6 +72,18 @@ def test_a_campaign_from_the_command_line(service, drawn_data, tmp_path):
     assert "admin,rolled back to" in service.run("audit").stdout
 
 
+def test_unusable_rows_reach_neither_the_pool_nor_the_grades(service, study):
+    data = study / "labels.csv"
+    data.write_text("path,grade,unusable\n2.jpg,0,\n10.JPG,3,dye\n")
+    assert "1       skipped: marked unusable" in service.run("import", data).stdout
+    assert sum(len(service.platform.pool.members(split).keys) for split in Split) == 1
+
+    service.run("import", study)  # the folder does not say that one is unusable
+    result = service.run("answers", "import", "--grades", data)
+    assert "Added 1 answers" in result.stdout
+    assert "Left out 1 rows that are marked unusable" in result.stderr
+
+
 def test_doctor_says_what_to_fix(service, model):
     assert f"serves model {model.id}" in service.run("doctor").stdout
     report = service.run("doctor", status=1, host="0.0.0.0", s3_buckt="x", token="wrong").stdout

@@ -21,7 +21,9 @@ class Doubler:
         self.release.wait()
         if 13 in numbers:
             raise ValueError("unlucky")
-        return Scores(2.0 * np.array(numbers)[:, None], np.zeros((len(numbers), 1)), np.full(len(numbers), ""))
+        return Scores(
+            2.0 * np.array(numbers)[:, None], np.zeros((len(numbers), 1)), np.full(len(numbers), "")
+        )
 
 
 def held(live):

@@ -46,6 +46,7 @@ def import_answers(
 
     Importing a corrected file replaces the answers that it gave before.
     """
+    from endorank.datasets.reasons import count_unusable
     from endorank.ingest.answers import import_answers_file
     from endorank.labelling.messages import Kind
 
@@ -59,3 +60,6 @@ def import_answers(
         say(f"Took back {imported.taken_back} answers that this file gave before, and no longer has.")
     if imported.not_in_pool:
         note(f"Left out {imported.not_in_pool} answers about frames that are not in the pool.")
+    unusable = count_unusable(file) if grades else 0
+    if unusable:
+        note(f"Left out {unusable} rows that are marked unusable.")

@@ -37,13 +37,15 @@ def import_frames(
         fail("name a folder, a CSV, a video or a --study")
     client = connect(server)
     entries = [entry for source in data or () for entry in list_entries(source)]
-    chosen = PoolImport(with_validation(entries), max_per_patient, fps, config, note)
+    usable = [entry for entry in entries if entry.unusable is None]
+    chosen = PoolImport(with_validation(usable), max_per_patient, fps, config, note)
     with progress_bar() as bar:
         task = bar.add_task("Importing", total=chosen.count)
         for _ in chosen.send(client, plain=plain_images):
             bar.advance(task)
         bar.update(task, completed=chosen.count)  # with those that were not sent
     outcomes = chosen.outcomes
+    outcomes["skipped: marked unusable"] = len(entries) - len(usable)
     for study_id in study or ():
         outcomes.update(
             result.outcome for result in client.import_study(study_id, max_per_patient=max_per_patient)

@@ -87,6 +87,9 @@ def prepare(data: Path, settings: "Settings", fold: int | None, plain: bool) -> 
     dataset = load_dataset(data, settings, fold=fold, plain=plain)
     counts = ", ".join(f"{len(samples)} {split}" for split, samples in dataset.samples.items())
     note(f"Frames: {counts}.")
+    if any(dataset.unusable.values()):
+        counts = ", ".join(f"{len(samples)} {split}" for split, samples in dataset.unusable.items())
+        note(f"Unusable frames: {counts}.")
     if not dataset.names_patients:
         note("No patient_id is given, so one patient's frames may be in two splits, and figures optimistic.")
     for reason, count in dataset.left_out.items():

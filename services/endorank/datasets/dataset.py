@@ -10,6 +10,7 @@ from typing import NamedTuple
 from endorank.batches import in_threads
 from endorank.datasets.entry import Entry, Split
 from endorank.datasets.listing import list_entries
+from endorank.datasets.reasons import with_one_spelling
 from endorank.datasets.splits import assign_splits, group_of, split_problems
 from endorank.errors import InvalidInput
 from endorank.frames.likeness import fingerprint
@@ -30,13 +31,15 @@ class Sample:
     grade: Grade | None
     group: str
     fingerprint: bytes
+    unusable: str | None = None  # why it should not be scored; it then has no grade
 
 
 @dataclass(frozen=True)
 class Dataset:
     """A data set's cleaned frames, by split."""
 
-    samples: dict[Split, list[Sample]]
+    samples: dict[Split, list[Sample]]  # the usable frames: only these are paired and calibrated on
+    unusable: dict[Split, list[Sample]]  # those that have a reason, for the gate
     keys: dict[Path, str]
     plain: bool
     left_out: Counter[str]  # rows, by reason
@@ -47,6 +50,11 @@ class Dataset:
         rows = [
             (str(split), s.key, str(s.grade), s.group) for split, some in self.samples.items() for s in some
         ]
+        rows += [
+            (str(split), s.key, f"unusable: {s.unusable}", s.group)
+            for split, some in self.unusable.items()
+            for s in some
+        ]
         return hashlib.sha256(repr((rows, self.plain)).encode()).hexdigest()
 
     def pair_count(self, percent: float) -> int:
@@ -55,10 +63,12 @@ class Dataset:
         return max(round(percent * frames / 100), 1)
 
     def held_out_at_most(self, count: int) -> "Dataset":
-        kept = {
-            split: rows if split is Split.TRAINING else rows[:count] for split, rows in self.samples.items()
-        }
-        return replace(self, samples=kept)
+        def thinned(by_split: dict[Split, list[Sample]]) -> dict[Split, list[Sample]]:
+            return {
+                split: rows if split is Split.TRAINING else rows[:count] for split, rows in by_split.items()
+            }
+
+        return replace(self, samples=thinned(self.samples), unusable=thinned(self.unusable))
 
     def graded(self, split: Split) -> list[tuple[Sample, Grade]]:
         return [(sample, sample.grade) for sample in self.samples[split] if sample.grade is not None]
@@ -74,7 +84,7 @@ class _Stored(NamedTuple):
 
 def load_dataset(data: Path, settings: Settings, *, fold: int | None = None, plain: bool = False) -> Dataset:
     """Clean DATA's images into the frame store of the settings, and split them."""
-    entries = list_entries(data)
+    entries = with_one_spelling(list_entries(data))
     frames = FrameStore(open_objects(settings))
     problems = []
 
@@ -94,14 +104,22 @@ def load_dataset(data: Path, settings: Settings, *, fold: int | None = None, pla
     samples, left_out = _samples(list(zip(entries, stored, splits, strict=True)))
     keys = {entry.path: frame.key for entry, frame in zip(entries, stored, strict=True)}
     return Dataset(
-        samples, keys, plain, left_out, any(entry.patient_id or entry.study_id for entry in entries)
+        samples={split: [one for one in samples[split] if not one.unusable] for split in Split},
+        unusable={split: [one for one in samples[split] if one.unusable] for split in Split},
+        keys=keys,
+        plain=plain,
+        left_out=left_out,
+        names_patients=any(entry.patient_id or entry.study_id for entry in entries),
     )
 
 
 def _samples(rows: list[tuple[Entry, _Stored, Split]]) -> tuple[dict[Split, list[Sample]], Counter[str]]:
     """Each split's samples, and how many rows were left out for each reason. Test rows are never thinned."""
     grades: dict[str, set[Grade]] = defaultdict(set)
+    reasons: dict[str, str] = {}
     for entry, frame, _ in rows:
+        if entry.unusable:
+            reasons.setdefault(frame.key, entry.unusable)
         if entry.grade is not None:
             grades[frame.key].add(entry.grade)
 
@@ -112,14 +130,19 @@ def _samples(rows: list[tuple[Entry, _Stored, Split]]) -> tuple[dict[Split, list
     held_out_first = [Split.TEST, Split.VALIDATION, Split.TRAINING]
     for entry, frame, split in sorted(rows, key=lambda row: (held_out_first.index(row[2]), row[1].key)):
         is_test = split is Split.TEST
+        reason = entry.unusable if is_test else reasons.get(frame.key)
+        group = group_of(entry, frame.key)
         if not is_test and frame.key in seen:
             left_out["the same frame as another row"] += 1
-        elif frame.flaw is Flaw.NOT_ENDOSCOPY or (frame.flaw and not is_test):
+        elif frame.flaw is Flaw.NOT_ENDOSCOPY or (frame.flaw and not is_test and not reason):
             left_out["not assessable"] += 1
+        elif reason:
+            samples[split].append(Sample(frame.key, None, group, frame.fingerprint, reason))
+            seen.add(frame.key)
         elif not is_test and len(grades[frame.key]) > 1:
             left_out["the same frame with different grades"] += 1
         else:
             grade = entry.grade if is_test else next(iter(grades[frame.key]), None)
-            samples[split].append(Sample(frame.key, grade, group_of(entry, frame.key), frame.fingerprint))
+            samples[split].append(Sample(frame.key, grade, group, frame.fingerprint))
             seen.add(frame.key)
     return samples, left_out

@@ -35,7 +35,7 @@ class Entry:
 
     path: Path
     grade: Grade | None = None
-    unusable: str | None = None  # why it should not be scored
+    unusable: str | None = None  # why it should not be scored; it then has no grade
     patient_id: str | None = None
     study_id: str | None = None
     split: Split | None = None

@@ -8,6 +8,7 @@ from endorank.datasets import hyperkvasir
 from endorank.datasets.entry import Entry, Split, parse_fold, split_named
 from endorank.datasets.folders import list_folder
 from endorank.datasets.paths import Paths
+from endorank.datasets.reasons import reason_in
 from endorank.errors import InvalidInput
 from endorank.ranker.grades import Grade
 from endorank.tables import TABLE_SUFFIXES, read_table
@@ -39,9 +40,12 @@ def _is_recording(file: Path) -> bool:
 
 
 def _entry_from_row(paths: Paths, cells: dict[str, str]) -> Entry:
+    reason = reason_in(cells)
+    is_graded = "grade" in cells and reason is None  # a grade of what cannot be judged is a guess
     return Entry(
         path=paths.find(cells["path"]),
-        grade=Grade.parse(cells["grade"]) if "grade" in cells else None,
+        grade=Grade.parse(cells["grade"]) if is_graded else None,
+        unusable=reason,
         patient_id=_parse_id(cells["patient_id"]) if "patient_id" in cells else None,
         study_id=_parse_id(cells["study_id"]) if "study_id" in cells else None,
         split=_parse_split(cells["split"]) if "split" in cells else None,

@@ -70,12 +70,9 @@ def assign_splits(entries: Sequence[Entry], keys: Sequence[str], fold: int | Non
         move({group for place, group in enumerate(order) if place % FOLDS == fold}, Split.TEST)
 
     if Split.VALIDATION not in splits:
-        graded_groups = [
-            group
-            for entry, group, split in zip(entries, groups, splits, strict=True)
-            if entry.grade is not None and split is Split.TRAINING
-        ]
-        move(_for_validation(graded_groups), Split.VALIDATION)
+        rows = zip(entries, groups, splits, strict=True)
+        training = [(entry, group) for entry, group, split in rows if split is Split.TRAINING]
+        move(_labelled_for_validation(training), Split.VALIDATION)
 
     if Split.TRAINING not in splits:
         raise InvalidInput("every row is a test or validation row, so there is nothing to train on")
@@ -97,6 +94,47 @@ def with_validation(entries: Sequence[Entry]) -> list[Entry]:
         replace(entry, split=Split.VALIDATION) if training_groups.get(entry) in moved else entry
         for entry in entries
     ]
+
+
+def _labelled_for_validation(rows: Sequence[tuple[Entry, str]]) -> set[str]:
+    """The groups to hold out of these entries and their groups: a share of the graded, and of each reason."""
+    graded = set()
+    by_level = defaultdict(set)
+    by_reason = defaultdict(set)
+    for entry, group in rows:
+        if entry.unusable:
+            by_reason[entry.unusable].add(group)
+        elif entry.grade is not None:
+            graded.add(group)
+            if entry.grade.low == entry.grade.high:  # a calibration knows no other levels
+                by_level[entry.grade.low].add(group)
+
+    chosen = _for_validation(graded)
+    for groups in by_reason.values():
+        chosen |= _for_validation(groups - graded)  # the graded ones have had their draw
+    if not chosen:
+        return chosen  # too few groups to spare one
+    labels = [by_level[level] for level in sorted(by_level)]
+    labels += [by_reason[reason] for reason in sorted(by_reason)]
+    return _with_every_label(chosen, labels)
+
+
+def _with_every_label(chosen: set[str], labels: Sequence[set[str]]) -> set[str]:
+    """The chosen groups, and one more for each label that they lack. A label is the groups that have it.
+
+    No group is added that is the last of some label's in training.
+    """
+    chosen = set(chosen)
+
+    def can_be_spared(group: str) -> bool:
+        return all(groups - chosen != {group} for groups in labels)
+
+    for groups in labels:
+        if groups.isdisjoint(chosen):
+            spare = next(filter(can_be_spared, _shuffled(groups, "validation")), None)
+            if spare is not None:
+                chosen.add(spare)
+    return chosen
 
 
 def _for_validation(groups: Iterable[str]) -> set[str]:

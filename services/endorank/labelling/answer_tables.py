@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from endorank.datasets.paths import Paths
+from endorank.datasets.reasons import reason_in
 from endorank.errors import InvalidInput
 from endorank.labelling.messages import LABELS, UNNAMED_RATER, Answer, AnswerRecord, Kind, Side, Verdict
 from endorank.tables import has_columns, read_table, table_text
@@ -42,7 +43,7 @@ def _details(one: AnswerRecord) -> list[object]:
 
 
 def read_answers(file: Path, kind: Kind, key_of: Callable[[Path], str]) -> list[AnswerRecord]:
-    """The comparisons in a table, or its grades. A row with no grade is passed over, as in a data set."""
+    """The comparisons in a table, or its grades. An ungraded or unusable row is passed over."""
     paths = Paths(file)
 
     @cache
@@ -56,7 +57,7 @@ def read_answers(file: Path, kind: Kind, key_of: Callable[[Path], str]) -> list[
         return _record(cells, key(cells["left"]), key(cells["right"]), verdict=verdict, side=side)
 
     def grading(cells: Cells) -> AnswerRecord | None:
-        if "grade" not in cells:
+        if "grade" not in cells or reason_in(cells):
             return None
         if cells["grade"].lower().replace(" ", "_") == Verdict.CANNOT_JUDGE:
             return _record(cells, key(cells["path"]), None, verdict=Verdict.CANNOT_JUDGE, side=Side.LEFT)
