@@ -11,16 +11,19 @@ import cv2
 import numpy as np
 from PIL import Image, PngImagePlugin
 
+from endorank.frames.boxes import blank_boxes
 from endorank.frames.decoding import GuessWhite, Pixels, decode, deep_samples, open_image
 from endorank.frames.depth import likely_white
 from endorank.frames.field import field_of_view
+from endorank.frames.insets import find_insets
 from endorank.frames.masks import Mask, blank
 from endorank.frames.memory import in_turn
 from endorank.frames.quality import Flaw, find_flaw
+from endorank.frames.scene import is_not_endoscopy
 
 MAX_SIDE = 512
-# The only metadata in a stored frame. It says that the masks, which are placed on the uncropped
-# picture, have had their turn.
+# The only metadata in a stored frame. It says that the frame is final: a second round of masking,
+# cropping and blanking could take more of it, and so change its key.
 _STAMP_NAME = "Software"
 _STAMP_TEXT = "endorank frame 1"
 _PNG_HEADER_BYTES = 33
@@ -32,6 +35,7 @@ class Frame:
 
     pixels: Pixels
     flaw: Flaw | None
+    key_with_overlays: str | None = None  # if any were blanked just now; release 0.1.0 left them in
 
     @cached_property
     def key(self) -> str:
@@ -70,34 +74,54 @@ def clean(
 
 
 def former_key(data: bytes, *, plain: bool = False, masks: tuple[Mask, ...] = ()) -> str:
-    """The key under which release 0.1.0 stored an image. It ignored colour profiles and stated depths."""
-    return _clean_decoded(data, partial(decode, data, MAX_SIDE, tags=False), plain, masks).key
+    """The key under which release 0.1.0 stored an image. It ignored profiles and stated depths, and kept overlays."""
+    frame = _clean_decoded(data, partial(decode, data, MAX_SIDE, tags=False), plain, masks)
+    return frame.key_with_overlays or frame.key
 
 
 def was_read_differently(data: bytes) -> bool:
-    """Whether an image's former key may differ from its key. For most, this is much quicker than finding out."""
+    """Whether release 0.1.0 may have decoded an image to other pixels. This is much quicker than finding out."""
     return "icc_profile" in open_image(data).info or deep_samples(data) is not None
 
 
 def _clean_decoded(data: bytes, decoded: Callable[[], Pixels], plain: bool, masks: tuple[Mask, ...]) -> Frame:
-    """Decode and clean an image, once there is memory for it. A stored frame is not masked again."""
+    """Decode and clean an image, once there is memory for it. A stored frame is only judged."""
     with open_image(data) as header:
         pixel_count = header.width * header.height
         is_stamped = header.info.get(_STAMP_NAME) == _STAMP_TEXT
-    if is_stamped:
-        masks = ()
+        is_stored = is_stamped and max(header.size) <= MAX_SIDE
+    if is_stored:
+        return in_turn(pixel_count, lambda: _judged(decoded(), plain))
     return in_turn(pixel_count, lambda: clean_pixels(decoded(), plain=plain, masks=masks))
 
 
 def clean_pixels(pixels: Pixels, *, plain: bool = False, masks: tuple[Mask, ...] = ()) -> Frame:
-    """Mask, crop, shrink and judge a picture. A `plain` one is not endoscopy, and is only masked and shrunk."""
+    """Mask, crop and shrink a picture, blank its overlays, and judge it.
+
+    A `plain` one is not endoscopy, and is only masked and shrunk.
+    """
     pixels = blank(pixels, masks)
     if plain:
         return Frame(_shrink(pixels), flaw=None)
+    pixels = cropped(pixels)
+    overlays = find_insets(pixels)
+    if not overlays:
+        return Frame(pixels, find_flaw(pixels))
+    if is_not_endoscopy(pixels):  # asked first, since a page or a menu is known by its writing
+        return Frame(pixels, Flaw.NOT_ENDOSCOPY)
+    blanked = blank_boxes(pixels, overlays)
+    return Frame(blanked, find_flaw(blanked), key_with_overlays=key_of(pixels))
+
+
+def cropped(pixels: Pixels) -> Pixels:
+    """A picture's field of view, shrunk to the size of a frame. Its overlays are still there."""
     if max(pixels.shape) > MAX_SIDE:
         pixels = _shrink(_rough_crop(pixels))
-    pixels = _crop_until_stable(pixels)
-    return Frame(pixels, find_flaw(pixels))
+    return _crop_until_stable(pixels)
+
+
+def _judged(pixels: Pixels, plain: bool) -> Frame:
+    return Frame(pixels, None if plain else find_flaw(pixels))
 
 
 def stored_pixels(png: bytes) -> Pixels:
@@ -132,15 +156,15 @@ def _rough_crop(pixels: Pixels) -> Pixels:
 
 
 def _crop_until_stable(pixels: Pixels) -> Pixels:
-    """Crop until that changes nothing, so that cleaning a frame again gives the same frame.
+    """Crop until that changes nothing, so that no margin is left.
 
     A crop can only remove light, so this ends, and as a rule at once.
     """
     while True:
-        cropped = _crop(pixels)
-        if np.array_equal(cropped, pixels):
+        smaller = _crop(pixels)
+        if np.array_equal(smaller, pixels):
             return pixels
-        pixels = cropped
+        pixels = smaller
 
 
 def _crop(pixels: Pixels) -> Pixels:
