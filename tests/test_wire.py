@@ -13,7 +13,7 @@ from endorank.labelling.messages import AnswerRecord, AnswersImported, Imported,
 from endorank.registry.messages import ModelInfo
 from endorank.studies.messages import Change, Start, Started, StudyPage
 from endorank.v1 import admin_pb2, campaign_pb2, labelling_pb2, models_pb2, studies_pb2
-from endorank.wire import encode
+from endorank.wire import encode, sent_fields
 
 OUTERMOST = {
     Start: studies_pb2.Start,
@@ -36,7 +36,7 @@ OUTERMOST = {
 
 def annotations(kind):
     if dataclasses.is_dataclass(kind):
-        return get_type_hints(kind)
+        return {name: get_type_hints(kind)[name] for name in sent_fields(kind)}
     return {name: field.annotation for name, field in kind.model_fields.items()}
 
 

@@ -74,8 +74,14 @@ def _fill(message: Any, value: Any) -> None:
 
 def _named_parts(value: Any) -> Mapping[str, Any]:
     if dataclasses.is_dataclass(value):
-        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+        return {name: getattr(value, name) for name in sent_fields(cast(Any, type(value)))}
     return vars(value) if isinstance(value, Value) else value
+
+
+@cache
+def sent_fields(kind: Any) -> list[str]:
+    """The names of a dataclass's fields, but for those that are marked as not sent."""
+    return [field.name for field in dataclasses.fields(kind) if field.metadata.get("sent", True)]
 
 
 def _plain_fields(message: Any) -> dict[str, Any]:

@@ -143,6 +143,8 @@ study_frames = Table(
     Column("uncertainty", Double),
     Column("flaw", Text),
     Column("error", Text),
+    Column("unusable", Text),  # the gate's reason
+    Column("sketch", LargeBinary),  # a few grey levels, by which freezes are found
 )
 
 arriving_frames = Table(  # may be stored but have no row yet; without this, deletion would miss them

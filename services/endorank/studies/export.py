@@ -9,7 +9,9 @@ from endorank.studies.messages import Change, Curve, Direction, FrameResult, Sum
 from endorank.tables import table_text
 
 NOTICE = "For research only. Not a diagnosis."
-_COLUMNS = [field.name for field in fields(FrameResult) if field.name != "grade_probabilities"]
+_COLUMNS = [
+    field.name for field in fields(FrameResult) if field.name not in ("grade_probabilities", "sketch")
+]
 _VERDICTS = {
     Direction.WORSE: "Worse",
     Direction.BETTER: "Better",

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from endorank.errors import Damaged, InvalidInput, NotFound, Unavailable
 from endorank.frames.capture import Capture
 from endorank.frames.cleaning import Frame, clean, former_key
+from endorank.ranker.card import UNFAMILIAR
 from endorank.store.room import check_room
 from endorank.studies.curve import with_grades
 from endorank.studies.messages import FrameResult, Started, Study
@@ -46,7 +47,7 @@ class Intake:
         if is_resumed:
             batch = self._with_stored_rows(captures, batch)
         rows = self._score_and_store(batch)
-        self._count_outcomes(batch)
+        self._count_outcomes(batch, rows)
         measure("frame_seconds", time.monotonic() - began)
         return with_grades(rows, self._card.calibration)
 
@@ -101,9 +102,10 @@ class Intake:
         finally:
             wait([scoring])
 
-    def _count_outcomes(self, batch: list[PendingRow]) -> None:
+    def _count_outcomes(self, batch: list[PendingRow], rows: list[FrameResult]) -> None:
         """Count the batch's frames in the metrics. One that came with a stored score was counted before."""
-        outcomes = Counter(_outcome(pending.row) for pending in batch if pending.row.score is None)
+        new = [row for pending, row in zip(batch, rows, strict=True) if pending.row.score is None]
+        outcomes = Counter(map(_outcome, new))
         for outcome, count in outcomes.items():
             measure("frames", count, outcome=outcome, model=self.started.model_id)
 
@@ -117,6 +119,9 @@ class Intake:
 
 
 def _outcome(row: FrameResult) -> str:
+    """A row's label in the metrics. Users name the gate's reasons, so those share one."""
     if row.error:
         return "rejected"
+    if row.unusable:
+        return UNFAMILIAR if row.unusable == UNFAMILIAR else "unusable"
     return str(row.flaw or "assessable")

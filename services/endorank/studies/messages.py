@@ -1,6 +1,6 @@
 """What is sent for a study, and what comes back. protos/endorank/v1/studies.proto describes each field."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
@@ -49,6 +49,11 @@ class FrameResult:
     smoothed: float | None = None
     grade: int | None = None
     grade_probabilities: tuple[float, ...] = ()
+    unusable: str | None = None
+    # It is stored, so that freezes can be found, but it is of no use to a client.
+    sketch: Annotated[bytes | None, Field(exclude=True)] = field(
+        default=None, repr=False, compare=False, metadata={"sent": False}
+    )
 
 
 class Summary(Value):

@@ -73,15 +73,18 @@ def with_scores(rows: Iterable[FrameResult], batches: Iterable[Scores]) -> list[
     return [_with_score(row, *next(values)) if row.key else row for row in rows]
 
 
-def _with_score(row: FrameResult, score: float, uncertainty: float) -> FrameResult:
-    return replace(row, score=score, uncertainty=uncertainty)
+def _with_score(row: FrameResult, score: float, uncertainty: float, gate_reason: str) -> FrameResult:
+    """The row as this model sees it, whatever another made of it. A flaw goes before the gate's reason."""
+    unusable = gate_reason if gate_reason and row.flaw is None else None
+    assessable = row.flaw is None and unusable is None
+    return replace(row, score=score, uncertainty=uncertainty, unusable=unusable, assessable=assessable)
 
 
-def _checked_values(scores: Scores) -> Iterator[tuple[float, float]]:
-    """Each frame's score and uncertainty, which must be finite."""
+def _checked_values(scores: Scores) -> Iterator[tuple[float, float, str]]:
+    """Each frame's score and uncertainty, which must be finite, and the gate's reason."""
     if not np.isfinite(scores.passes).all():
         raise ArithmeticError("the model gave a score that is not a number")
-    return zip(scores.score.tolist(), scores.uncertainty.tolist(), strict=True)
+    return zip(scores.score.tolist(), scores.uncertainty.tolist(), scores.unusable.tolist(), strict=True)
 
 
 def score_here(pending: Iterable[PendingRow], scorer: "LoadedModel") -> Iterator[FrameResult]:

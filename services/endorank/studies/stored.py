@@ -131,17 +131,21 @@ def read_rows(sql: sa.Connection, number: int, indices: Iterable[int] | None = N
     query = study_frames.select().filter_by(study=number).order_by(study_frames.c.index)
     if indices is not None:
         query = query.where(study_frames.c.index.in_(indices))
-    return [
-        FrameResult(
-            index=index,
-            key=key,
-            time_seconds=time_seconds,
-            segment=Segment(segment) if segment else None,
-            score=score,
-            uncertainty=uncertainty,
-            assessable=key is not None and flaw is None,
-            flaw=Flaw(flaw) if flaw else None,
-            error=error,
-        )
-        for _, index, key, time_seconds, segment, score, uncertainty, flaw, error in sql.execute(query)
-    ]
+    return list(map(_result_of, sql.execute(query)))
+
+
+def _result_of(stored: sa.Row[Any]) -> FrameResult:
+    _, index, key, time_seconds, segment, score, uncertainty, flaw, error, unusable, sketch = stored
+    return FrameResult(
+        index=index,
+        key=key,
+        time_seconds=time_seconds,
+        segment=Segment(segment) if segment else None,
+        score=score,
+        uncertainty=uncertainty,
+        assessable=key is not None and flaw is None and unusable is None,
+        flaw=Flaw(flaw) if flaw else None,
+        error=error,
+        unusable=unusable,
+        sketch=sketch,
+    )

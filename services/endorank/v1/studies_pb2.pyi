@@ -325,6 +325,7 @@ class FrameResult(_message.Message):
     SMOOTHED_FIELD_NUMBER: _builtins.int
     GRADE_FIELD_NUMBER: _builtins.int
     GRADE_PROBABILITIES_FIELD_NUMBER: _builtins.int
+    UNUSABLE_FIELD_NUMBER: _builtins.int
     index: _builtins.int
     key: _builtins.str
     """The hash of the cleaned frame. Absent if the frame was rejected, or is not endoscopy."""
@@ -343,6 +344,10 @@ class FrameResult(_message.Message):
     """The curve's line, in a whole study only. Absent in gaps."""
     grade: _builtins.int
     """Only from a calibrated model, for assessable frames."""
+    unusable: _builtins.str
+    """Why the model's gate withholds a frame that has no flaw: "unfamiliar", or a reason in the words of the
+    model's training data. Such a frame is not assessable.
+    """
     @_builtins.property
     def grade_probabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """In the order of Curve.grade_levels."""
@@ -362,10 +367,11 @@ class FrameResult(_message.Message):
         smoothed: _builtins.float | None = ...,
         grade: _builtins.int | None = ...,
         grade_probabilities: _abc.Iterable[_builtins.float] | None = ...,
+        unusable: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "error", b"error", "grade", b"grade", "key", b"key", "score", b"score", "smoothed", b"smoothed", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "error", b"error", "grade", b"grade", "key", b"key", "score", b"score", "smoothed", b"smoothed", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unusable", b"unusable"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "assessable", b"assessable", "error", b"error", "flaw", b"flaw", "grade", b"grade", "grade_probabilities", b"grade_probabilities", "index", b"index", "key", b"key", "score", b"score", "segment", b"segment", "smoothed", b"smoothed", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "assessable", b"assessable", "error", b"error", "flaw", b"flaw", "grade", b"grade", "grade_probabilities", b"grade_probabilities", "index", b"index", "key", b"key", "score", b"score", "segment", b"segment", "smoothed", b"smoothed", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unusable", b"unusable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
     _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
@@ -381,6 +387,8 @@ class FrameResult(_message.Message):
     _WhichOneofArgType__time_seconds: _TypeAlias = _typing.Literal["_time_seconds", b"_time_seconds"]  # noqa: Y015
     _WhichOneofReturnType__uncertainty: _TypeAlias = _typing.Literal["uncertainty"]  # noqa: Y015
     _WhichOneofArgType__uncertainty: _TypeAlias = _typing.Literal["_uncertainty", b"_uncertainty"]  # noqa: Y015
+    _WhichOneofReturnType__unusable: _TypeAlias = _typing.Literal["unusable"]  # noqa: Y015
+    _WhichOneofArgType__unusable: _TypeAlias = _typing.Literal["_unusable", b"_unusable"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__error) -> _WhichOneofReturnType__error | None: ...
     @_typing.overload
@@ -395,6 +403,8 @@ class FrameResult(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_seconds) -> _WhichOneofReturnType__time_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__uncertainty) -> _WhichOneofReturnType__uncertainty | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unusable) -> _WhichOneofReturnType__unusable | None: ...
 
 Global___FrameResult: _TypeAlias = FrameResult  # noqa: Y015
 

@@ -55,4 +55,4 @@ def _gap(frame: FrameResult) -> str | None:
     """Why the frame is a gap in the curve, in a word or two. None if it is not one."""
     if frame.assessable:
         return None
-    return _REASONS[frame.flaw] if frame.flaw else "Unreadable"
+    return _REASONS[frame.flaw] if frame.flaw else frame.unusable or "Unreadable"
