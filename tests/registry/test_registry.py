@@ -82,3 +82,13 @@ def test_a_rollback_that_fails_changes_nothing(service, model):
     with pytest.raises(errors.NotFound, match=broken):
         service.admin.roll_back()
     assert service.admin.served_model_id() == later.id
+
+
+def test_a_model_that_lacks_a_level_says_so_when_it_is_promoted_listed_and_read(service, model):
+    full = model.card.calibration
+    lacking = model.amended(calibration=full.changed(levels=full.levels[1:], cuts=full.cuts[1:]))
+    lineage.register(service.platform.database, service.platform.models.put(lacking))
+    assert "no frame of grade 0" in service.run("models", "promote", lacking.id).stderr
+    assert "1 or lower, 2, 3" in service.run("models", "list").stdout
+    assert service.admin.stream_study("study", captures(1)).curve.summary.worst_grade_name == "1 or lower"
+    assert service.admin.roll_back().grade_warning is None

@@ -75,7 +75,10 @@ def opened(stored):
 
 
 def dumped(values):
-    return [value.model_dump(mode="json") for value in values]
+    """Without what has since been added to the description of a model."""
+    added = {"grade_names", "grade_warning"}
+    exclude = dict.fromkeys(added, True) | {"rounds": {"__all__": {"model": added}}}
+    return [value.model_dump(mode="json", exclude=exclude) for value in values]
 
 
 def test_studies_keep_their_rows_scores_and_frames(stored, opened):

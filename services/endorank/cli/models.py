@@ -10,6 +10,7 @@ from endorank.cli.options import Json, Server, connect
 
 if TYPE_CHECKING:
     from endorank.ranker.model import ModelStore
+    from endorank.registry.messages import ModelInfo
 
 app = Typer(name="models", help="List, calibrate, promote and roll back models.", no_args_is_help=True)
 
@@ -39,7 +40,7 @@ def list_models(as_json: Json = False, server: Server = None) -> None:
             model.training_pairs,
             model.test_accuracy,
             model.test_pairs,
-            " ".join(map(str, model.grade_levels)),
+            ", ".join(model.grade_names),
             model.saw_deleted_patient,
         ]
         for model in models
@@ -76,6 +77,7 @@ def calibrate(model_id: str, server: Server = None) -> None:
     """Fit a model to the validation grades given so far. The result has a new id."""
     model = connect(server).calibrate(model_id)
     say(f"Model {model.model_id} is calibrated to grades {', '.join(map(str, model.grade_levels))}.")
+    _warn_of_missing_levels(model)
 
 
 @app.command()
@@ -89,6 +91,7 @@ def promote(
     """Serve this model to new studies."""
     model = connect(server).promote(model_id, force=force)
     say(f"Serving model {model.model_id}.")
+    _warn_of_missing_levels(model)
     if not model.grade_levels:
         note(
             "It is not calibrated, so curves will show no grades. Once raters have graded frames, "
@@ -99,7 +102,14 @@ def promote(
 @app.command()
 def rollback(server: Server = None) -> None:
     """Serve the model from before the last promotion."""
-    say(f"Serving model {connect(server).roll_back().model_id}.")
+    model = connect(server).roll_back()
+    say(f"Serving model {model.model_id}.")
+    _warn_of_missing_levels(model)
+
+
+def _warn_of_missing_levels(model: "ModelInfo") -> None:
+    if model.grade_warning:
+        note(f"warning: {model.grade_warning}")
 
 
 def _store() -> "ModelStore":

@@ -19,3 +19,5 @@ class ModelInfo(Value):
     test_accuracy: float | None = None
     saw_deleted_patient: bool
     provenance: dict[str, object] = Field(default_factory=dict)
+    grade_names: tuple[str, ...] = ()
+    grade_warning: str | None = None

@@ -12,6 +12,7 @@ from endorank.access.audit import record
 from endorank.errors import Damaged, NotFound, NotReady
 from endorank.labelling.answers import Answers
 from endorank.ranker.calibration import calibrate
+from endorank.ranker.grades import level_names, missing_levels_warning
 from endorank.ranker.model import ModelStore
 from endorank.registry import lineage, promotions
 from endorank.registry.messages import ModelInfo
@@ -149,11 +150,15 @@ class Registry:
 
     def _info(self, row: sa.Row[Any], served: bool) -> ModelInfo:
         card = self.store.card(row.model_id)
+        levels = card.calibration.levels if card.calibration else ()
+        plain_images = card.preprocessing.plain_images
         return ModelInfo(
             model_id=row.model_id,
             created_at=row.created_at,
             served=served,
-            grade_levels=card.calibration.levels if card.calibration else (),
+            grade_levels=levels,
+            grade_names=level_names(levels, plain_images),
+            grade_warning=missing_levels_warning(levels, plain_images),
             training_pairs=card.provenance.get("pairs", 0),
             test_pairs=row.test_pairs,
             test_accuracy=row.test_accuracy,
