@@ -31,8 +31,8 @@ def test_a_damaged_or_later_model_is_refused(model, tmp_path):
         Model.read(tmp_path)
     with pytest.raises(InvalidInput, match="damaged"):
         Model(model.encoded_card, model.weights[:-1])
-    with pytest.raises(InvalidInput, match="format version 2"):
-        Model(json.dumps(json.loads(model.encoded_card) | {"format_version": 2}).encode(), model.weights)
+    with pytest.raises(InvalidInput, match="format version 3"):
+        Model(json.dumps(json.loads(model.encoded_card) | {"format_version": 3}).encode(), model.weights)
     torch.save({"a": 1}, pickled := tmp_path / "pickled")
     card = model.card.changed(weights_sha256=hashlib.sha256(pickled.read_bytes()).hexdigest())
     with pytest.raises(InvalidInput, match="do not fit"):

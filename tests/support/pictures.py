@@ -20,6 +20,7 @@ TINY_CHANGES = {
     "epochs": 6,
     "min_steps": 0,
     "head_learning_rate": 0.01,
+    "gate_views": 0,  # or else it would now and then withhold a frame that a test counts
 }
 TINY = Recipe().changed(**TINY_CHANGES)
 TINY_OPTIONS = [f"--set={name}={value}" for name, value in TINY_CHANGES.items()]

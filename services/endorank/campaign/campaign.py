@@ -127,6 +127,7 @@ class Campaign:
             seed=plan.seed,
             plain_images=self.pool.is_plain(),
             start_model_id=start_model_id,
+            unusable=self.answers.unjudged(),
         )
         job_id = self.jobs.submit(job)
         with self.database.write(Lock.LABELLING) as sql:

@@ -80,7 +80,10 @@ def simulate(
     ]
     platform.pool.add(members, dataset.plain, cap=None, by=RATER)
     # The grades of the held-out frames are known, so nobody needs to be asked for them.
-    platform.campaign.start(plan.changed(test_pairs=0, validation_grades=0, repeat_share=0), RATER)
+    # Nor does a gate bear on the order of frames.
+    platform.campaign.start(
+        plan.changed(test_pairs=0, validation_grades=0, repeat_share=0, gate_views=0), RATER
+    )
 
     for number in range(plan.k + 1):
         chosen = _answer_all(platform.queue, rater)

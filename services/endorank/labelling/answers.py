@@ -9,11 +9,13 @@ import sqlalchemy as sa
 
 from endorank.datasets.entry import Split
 from endorank.labelling.in_force import HAS_WITHDRAWN_FRAME, IS_IN_FORCE
-from endorank.labelling.messages import LABELS, Kind, Verdict
+from endorank.labelling.messages import LABELS, Kind, Side, Verdict
 from endorank.ranker.grades import Grade
 from endorank.store.database import Database
 from endorank.store.schema import answers, questions
 from endorank.training.pairs import LabelledPair
+
+NO_REASON_GIVEN = "cannot judge"
 
 Rows = Sequence[sa.Row[Any]]
 
@@ -50,6 +52,16 @@ class Answers:
         """Each grade that a validation frame was given, with the frame's key."""
         rows = self._usable(questions.c.split == Split.VALIDATION, answers.c.verdict == Verdict.GRADED)
         return [(row.left, Grade.parse(row.grade)) for row in rows]
+
+    def unjudged(self) -> dict[str, str]:
+        """The training frames that a rater could not judge, by key, each with the reason."""
+        rows = self.in_force(questions.c.split == Split.TRAINING, answers.c.verdict == Verdict.CANNOT_JUDGE)
+        reasons = {}
+        for row in rows:
+            keys_on = {Side.LEFT: [row.left], Side.RIGHT: [row.right], Side.BOTH: [row.left, row.right]}
+            for key in keys_on[row.side]:
+                reasons[key] = " ".join((row.reason or "").lower().split()) or NO_REASON_GIVEN
+        return dict(sorted(reasons.items()))
 
     def asked(self, kind: Kind, split: Split, *, imported: bool = True) -> list[tuple[str, str]]:
         """The left and right keys of every question of the kind, answered or not."""

@@ -36,6 +36,7 @@ class Dinov2(nn.Module):
         super().__init__()
         self.vit = _untrained(network, img_size=network.side, depth=network.depth)
         self.width: int = self.vit.embed_dim
+        self.description_width = 3 * self.width
         patches_per_side = network.side // DINOV2_PATCH
         self.grid = [patches_per_side, patches_per_side]
 
@@ -74,8 +75,9 @@ class Dinov2(nn.Module):
     def trunk(self, images: Tensor, patch_share: float) -> list[Tensor]:
         """Run images [B, 3, side, side] as far as the last block's attention from the class token.
 
-        Returns that token [B, width], its attention logits [B, heads, 1, tokens], and the values that it
-        attends to [B, heads, tokens, width / heads]. Only a random `patch_share` of the patches is seen.
+        Returns that block's input [B, tokens, width], the class token's attention logits [B, heads, 1, tokens],
+        and the values that it attends to [B, heads, tokens, width / heads].
+        Only a random `patch_share` of the patches is seen.
         """
         *early, last = self.vit.blocks
         tokens = self._embed(images, patch_share)
@@ -85,14 +87,28 @@ class Dinov2(nn.Module):
 
         query, keys, values = self._query_keys_and_values(last.norm1(tokens))
         logits = (query * last.attn.scale) @ keys.mT
-        return [tokens[:, 0], logits, values]
+        return [tokens, logits, values]
+
+    def describe(self, state: list[Tensor]) -> Tensor:
+        """What the gate judges, from the trunk's output: the class token, and the patches' mean and deviation.
+
+        Returns [B, 3 * width].
+        """
+        tokens = state[0].float()
+        patches = tokens[:, 1:]
+        mean = patches.mean(dim=1, keepdim=True)
+        deviation = (patches - mean).square().mean(dim=1).sqrt()  # `std` is many times slower on a CPU
+        return torch.cat([tokens[:, 0], mean[:, 0], deviation], dim=1)
 
     def stochastic(self, state: list[Tensor], passes: int) -> Tensor:
         """Finish the last block with dropout, from the trunk's output to features [B * T, width].
 
         This is in full precision: it is cheap, and scores are its output.
         """
-        token, logits, values = (part.float() for part in state)
+        tokens, logits, values = state
+        token = tokens[:, 0].float()
+        logits = logits.float()
+        values = values.float()
         last = self.vit.blocks[-1]
         with torch.autocast(token.device.type, enabled=False):
             # Training leaves patches out from the start. Dropping more would teach it to hide its doubt.
@@ -155,6 +171,7 @@ class DenseNet(nn.Module):
     """Kadota et al.'s network, with dropout before every convolution. Its trunk is therefore empty."""
 
     frames_per_batch = 1  # its T passes are a batch already
+    description_width = 0
 
     def __init__(self, network: Network, new_dropout: NewDropout) -> None:
         super().__init__()
@@ -182,6 +199,9 @@ class DenseNet(nn.Module):
     def trunk(self, images: Tensor, patch_share: float) -> list[Tensor]:
         """The images [B, 3, side, side] themselves, in the network's precision."""
         return [images.to(self.cnn.features.conv0.weight.dtype)]
+
+    def describe(self, state: list[Tensor]) -> Tensor:
+        raise TypeError("DenseNet has no trunk for a gate to look at")
 
     def stochastic(self, state: list[Tensor], passes: int) -> Tensor:
         """Run the whole network on T copies of each image, to features [B * T, width]."""

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from endorank.ranker.calibration import Calibration
 from endorank.values import Value
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is the same, but has no gate
 DINOV2_BLOCKS = 12
 DINOV2_PATCH = 14
 DENSENET_DEPTHS = (121, 161, 169, 201)
@@ -38,6 +38,10 @@ class Network(Value):
         return self
 
     @property
+    def can_have_gate(self) -> bool:
+        return self.backbone == "dinov2"
+
+    @property
     def timm_name(self) -> str:
         """The name of the backbone and its pretrained weights in timm."""
         if self.backbone == "dinov2":
@@ -58,6 +62,11 @@ class GateCard(Value):
 
     reasons: tuple[str, ...]
 
+    @property
+    def verdicts(self) -> tuple[str, ...]:
+        """All that the gate can say of a frame. The first, which is empty, is that it is usable."""
+        return ("", UNFAMILIAR, *self.reasons)
+
 
 class Card(Value):
     """A model's description, which is saved as JSON beside its weights."""
@@ -70,6 +79,12 @@ class Card(Value):
     gate: GateCard | None = None
     calibration: Calibration | None = None
     provenance: dict[str, object] = Field(default_factory=dict)  # how it was trained, and how well
+
+    @model_validator(mode="after")
+    def _check_gate(self) -> Self:
+        if self.gate and not self.network.can_have_gate:
+            raise ValueError("only DINOv2 can have a gate")
+        return self
 
     def encode(self) -> bytes:
         """The card as it is saved and hashed."""

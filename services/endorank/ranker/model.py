@@ -102,8 +102,10 @@ def _decode_card(encoded: bytes) -> Card:
     try:
         fields = json.loads(encoded)
         version = fields["format_version"]
-        if version != FORMAT_VERSION:
-            raise InvalidInput(f"the model has format version {version}; this release reads {FORMAT_VERSION}")
+        if version not in range(1, FORMAT_VERSION + 1):
+            raise InvalidInput(
+                f"the model has format version {version}; this release reads up to {FORMAT_VERSION}"
+            )
         return Card.model_validate(fields)
     except (ValueError, KeyError, TypeError) as error:
         raise InvalidInput(f"{CARD_FILE} is not a model's card: {error}") from None

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,8 +11,17 @@ from torch import Tensor, nn
 from endorank.frames.cleaning import squared
 from endorank.frames.decoding import Pixels
 from endorank.ranker.backbones import DenseNet, Dinov2
-from endorank.ranker.card import Card
+from endorank.ranker.card import FORMAT_VERSION, Card
 from endorank.ranker.dropout import SeededDropout
+from endorank.ranker.gate import USABLE, Gate
+
+
+class Passes(NamedTuple):
+    """What scoring gives for B frames."""
+
+    scores: Tensor  # [B, T]: each pass's centred score
+    features: Tensor  # [B, width]: the head's input, averaged over the passes
+    verdicts: Tensor  # [B]: the gate's, as places in its card's `verdicts`
 
 
 class Ranker(nn.Module):
@@ -38,6 +48,11 @@ class Ranker(nn.Module):
         nn.init.zeros_(self.head.weight)
         # Each mask shifts all scores alike. Taking that out leaves the spread that bears on order.
         self.register_buffer("centres", torch.zeros(network.passes))
+        self.gate = Gate(card.gate, self.backbone.description_width) if card.gate else None
+
+    def set_gate(self, gate: Gate | None) -> None:
+        self.gate = gate
+        self.card = self.card.changed(gate=gate.card if gate else None, format_version=FORMAT_VERSION)
 
     def inputs(self, frames: Sequence[Pixels]) -> Tensor:
         """Resize and normalise frames, to [B, 3, side, side]. This is all that a model adds to cleaning."""
@@ -57,11 +72,8 @@ class Ranker(nn.Module):
         features = self.backbone.stochastic(state, passes=1)
         return self._score(features)
 
-    def passes(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """Score images with MC dropout.
-
-        Returns each pass's centred score [B, T], and the features averaged over the passes [B, width].
-        """
+    def passes(self, images: Tensor) -> Passes:
+        """Score images with MC dropout, and put them to the gate."""
         if self.training:
             raise RuntimeError("scoring needs eval(): the stored masks, and no batch statistics")
         passes = self.card.network.passes
@@ -71,7 +83,13 @@ class Ranker(nn.Module):
         by_frame = (len(images), passes)
         scores = self._score(features).view(by_frame) - self.centres
         mean_features = features.unflatten(0, by_frame).mean(dim=1)
-        return scores, mean_features
+        if self.gate is None:
+            return Passes(scores, mean_features, torch.full((len(images),), USABLE, device=images.device))
+        return Passes(scores, mean_features, self.gate(self.backbone.describe(state)))
+
+    def describe(self, images: Tensor) -> Tensor:
+        """What a gate judges these images by, as [B, the backbone's description width]."""
+        return self.backbone.describe(self.backbone.trunk(images, patch_share=1.0))
 
     def _score(self, features: Tensor) -> Tensor:
         """Apply the head in full precision: [rows, width] to [rows]."""

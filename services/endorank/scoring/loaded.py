@@ -12,7 +12,7 @@ from endorank.frames.decoding import Pixels
 from endorank.ranker.hardware import best_device, keep_freed_memory, scoring_dtype
 from endorank.ranker.ranker import Ranker
 from endorank.scoring.cores import one_thread_each
-from endorank.scoring.replay import Passes, Replay
+from endorank.scoring.replay import Replay, Score
 from endorank.scoring.scores import Scores
 
 GPU_BATCH_FACTOR = 8
@@ -28,7 +28,8 @@ class LoadedModel:
         self._ranker = copy.deepcopy(ranker).to(device).eval().requires_grad_(False)
         self._ranker.backbone.round_for_scoring(dtype)
         self.frames_per_batch = ranker.backbone.frames_per_batch
-        self.passes: Passes = self._ranker.passes
+        self.passes: Score = self._ranker.passes
+        self._verdicts = np.array(ranker.card.gate.verdicts if ranker.card.gate else [""])
         self._on_gpu = device.type == "cuda"
         if self._on_gpu:
             self.frames_per_batch *= GPU_BATCH_FACTOR
@@ -41,6 +42,12 @@ class LoadedModel:
         """Score one frame or more, holding only a batch of them at a time."""
         self.last_used = time.monotonic()
         return Scores.join(map(self._batch, batched(frames, self.frames_per_batch)))
+
+    @torch.no_grad()
+    def describe(self, frames: Iterable[Pixels]) -> torch.Tensor:
+        """What a gate would judge these frames by, as [frames, width] on the CPU."""
+        batches = map(self._ranker.inputs, batched(frames, self.frames_per_batch))
+        return torch.cat([self._ranker.describe(images).cpu() for images in batches])
 
     def _batch(self, frames: list[Pixels]) -> Scores:
         """Score a batch. On a CPU each core takes an equal part, and then all share what is left over."""
@@ -57,5 +64,5 @@ class LoadedModel:
 
     @torch.inference_mode()
     def _part(self, frames: list[Pixels]) -> Scores:
-        passes, features = self.passes(self._ranker.inputs(frames))
-        return Scores(passes.numpy(), features.numpy(), np.full(len(frames), ""))
+        passes, features, verdicts = self.passes(self._ranker.inputs(frames))
+        return Scores(passes.numpy(), features.numpy(), self._verdicts[verdicts.numpy()])

@@ -10,15 +10,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-Passes = Callable[[Tensor], tuple[Tensor, Tensor]]  # as `Ranker.passes`
+from endorank.ranker.ranker import Passes
+
+Score = Callable[[Tensor], Passes]  # as `Ranker.passes`
 
 
 class _Recording(NamedTuple):
     """A CUDA graph, and the tensors into which each replay of it writes."""
 
     graph: torch.cuda.CUDAGraph
-    passes: Tensor
-    features: Tensor
+    outputs: Passes
 
 
 class Replay:
@@ -28,7 +29,7 @@ class Replay:
     next of these. All read their images from the start of `largest_batch` [B, 3, side, side].
     """
 
-    def __init__(self, passes: Passes, largest_batch: Tensor) -> None:
+    def __init__(self, passes: Score, largest_batch: Tensor) -> None:
         self._images = largest_batch
         self._lock = threading.Lock()
         self._recordings: dict[int, _Recording] = {}  # by padded size
@@ -41,17 +42,17 @@ class Replay:
             # Other threads may be scoring with other models meanwhile.
             with torch.cuda.graph(graph, memory, capture_error_mode="thread_local"):
                 outputs = passes(images)
-            self._recordings[size] = _Recording(graph, *outputs)
+            self._recordings[size] = _Recording(graph, outputs)
             size //= 2
 
-    def __call__(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(self, images: Tensor) -> Passes:
         """What `passes` gives for these images, copied to the CPU."""
         count = len(images)
         recording = self._recordings[_padded_size(count)]
         with self._lock:  # all recordings share their memory
             self._images[:count] = images
             recording.graph.replay()
-            return recording.passes[:count].cpu(), recording.features[:count].cpu()
+            return Passes(*(output[:count].cpu() for output in recording.outputs))
 
 
 def _padded_size(count: int) -> int:

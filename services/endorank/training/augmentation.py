@@ -8,6 +8,11 @@ from endorank.frames.decoding import Pixels
 from endorank.training.scopes import through_another_scope, with_any_corner
 
 
+def roomy_side(side: int) -> int:
+    """The side of a square that is a little larger than a view, which leaves room to zoom in."""
+    return side * 8 // 7
+
+
 def random_view(pixels: Pixels, side: int, plain: bool, rng: np.random.Generator) -> Pixels:
     """A random view [side, side, 3] of a square frame that is at least as large.
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from typing import Protocol, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from endorank.errors import Damaged, InvalidInput, NotFound
 from endorank.store.objects import LAYOUT, Objects, get_by_hash, sealed, unsealed
@@ -25,6 +25,9 @@ class Job(Value):
     seed: int
     plain_images: bool
     start_model_id: str | None = None  # else the backbone's pretrained weights
+    # For the gate: usable frames beside those of the pairs, and the reason for each unusable one.
+    usable: list[str] = Field(default_factory=list)
+    unusable: dict[str, str] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _can_teach(self) -> Self:
@@ -34,7 +37,9 @@ class Job(Value):
 
     @property
     def keys(self) -> set[str]:
-        return {key for pair in self.pairs for key in (pair.left, pair.right)}
+        """All frames that the model learns from."""
+        compared = {key for pair in self.pairs for key in (pair.left, pair.right)}
+        return compared.union(self.usable, self.unusable)
 
 
 class Trainer(Protocol):
@@ -75,7 +80,7 @@ class Jobs:
         return self.read(job_id, "cancelled") is not None
 
     def forget(self, keys: Iterable[str]) -> None:
-        """Remove each job that holds a comparison of one of these frames."""
+        """Remove each job that learns from one of these frames."""
         keys = set(keys)
         job_ids = [name.split("/")[-2] for name in self._objects.names(_JOBS) if name.endswith("/job.json")]
         for job_id in job_ids:

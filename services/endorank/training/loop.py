@@ -18,7 +18,7 @@ from endorank.ranker.hardware import best_device, keep_freed_memory, mixed_preci
 from endorank.ranker.ranker import Ranker
 from endorank.ranker.weights import tensor_bytes
 from endorank.scoring.loaded import LoadedModel
-from endorank.training.augmentation import random_view
+from endorank.training.augmentation import random_view, roomy_side
 from endorank.training.pairs import LabelledPair, chained
 from endorank.training.recipe import Recipe
 
@@ -215,5 +215,4 @@ class Training:
         return chained(self._pairs, np.random.default_rng([self._seed, epoch]))
 
     def _load_square(self, key: str) -> Pixels:
-        """A frame as a square a little larger than the network's input, which leaves room to zoom in."""
-        return squared(self._pixels(key), self._ranker.card.network.side * 8 // 7)
+        return squared(self._pixels(key), roomy_side(self._ranker.card.network.side))

@@ -25,6 +25,7 @@ class Recipe(Value):
     decoupled_decay: bool = True  # AdamW; otherwise the decay is part of the loss, as in eq. 2
     one_cycle: bool = True  # warm up, then anneal; otherwise the rates are constant
     patch_share: float = Field(0.6, gt=0, le=1)  # of a frame's patches that DINOv2 sees in a step
+    gate_views: int = Field(2000, ge=0)  # the most views of usable frames that the gate learns from
 
     def steps(self, pairs: int, *, warm: bool = False) -> int:
         """How many steps training on this many pairs takes; `warm` if it starts from a trained ranker."""
@@ -56,4 +57,5 @@ _PAPER = Recipe(  # Kadota et al., section 4.2
     decoupled_decay=False,
     one_cycle=False,
     patch_share=1.0,
+    gate_views=0,
 )

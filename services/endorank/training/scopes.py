@@ -70,10 +70,9 @@ def _sharpened(view: Pixels, rng: np.random.Generator) -> Pixels:
 def _with_border(view: Pixels, rng: np.random.Generator) -> Pixels:
     """Black outside a round or an octagonal field."""
     x, y = np.abs(np.meshgrid(*[np.linspace(-1, 1, len(view))] * 2))
-    if rng.random() < 0.5:
-        inside = np.hypot(x, y) < rng.uniform(1.0, 1.3)
-    else:
-        inside = x + y < rng.uniform(1.4, 1.85)
+    in_circle = np.hypot(x, y) < rng.uniform(1.0, 1.3)
+    in_octagon = x + y < rng.uniform(1.4, 1.85)
+    inside = in_circle if rng.random() < 0.5 else in_octagon
     return np.asarray(cv2.bitwise_and(view, view, mask=inside.astype(np.uint8)))
 
 

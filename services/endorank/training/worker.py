@@ -14,6 +14,7 @@ from endorank.ranker.weights import pack, pretrained, unpack
 from endorank.settings import Settings
 from endorank.store.frames import FrameStore
 from endorank.store.objects import open_objects
+from endorank.training.gate import fit_gate
 from endorank.training.jobs import Job, Jobs
 from endorank.training.loop import Training
 from endorank.training.progress import Progress
@@ -35,18 +36,23 @@ def run_job(job_id: str, settings: Settings) -> str:
 
     job = jobs.job(job_id)
     ranker = _starting_ranker(job, models, settings)
-    training = Training(
-        ranker, job.pairs, FrameStore(objects).pixels, job.recipe, job.seed, warm=bool(job.start_model_id)
-    )
+    pixels = FrameStore(objects).pixels
+    training = Training(ranker, job.pairs, pixels, job.recipe, job.seed, warm=bool(job.start_model_id))
     if checkpoint := jobs.checkpoint(job_id):
         training.resume(checkpoint)
     _train(training, jobs, job_id, settings.checkpoint_seconds)
     if not _is_leader():
         return ""
 
-    provenance = job.model_dump(mode="json", exclude={"pairs"}) | {"job_id": job_id, "pairs": len(job.pairs)}
+    ranker = training.finish()
+    if job.recipe.network.can_have_gate and not job.plain_images:
+        usable = job.keys - job.unusable.keys()
+        ranker.set_gate(fit_gate(ranker, usable, job.unusable, pixels, job.recipe.gate_views, job.seed))
+
+    provenance = job.model_dump(mode="json", exclude={"pairs", "usable", "unusable"})
+    provenance |= {"job_id": job_id, "pairs": len(job.pairs)}
     # A calibration that came with the starting model does not fit the new weights.
-    model = pack(training.finish()).amended(calibration=None, provenance=provenance)
+    model = pack(ranker).amended(calibration=None, provenance=provenance)
     model_id = models.put(model)
     jobs.write(job_id, "model", model_id.encode())
     jobs.discard_checkpoint(job_id)
@@ -56,7 +62,9 @@ def run_job(job_id: str, settings: Settings) -> str:
 def _starting_ranker(job: Job, models: ModelStore, settings: Settings) -> Ranker:
     """The model that the job starts from, or else a new ranker on pretrained weights."""
     if job.start_model_id:
-        return unpack(models.get(job.start_model_id))
+        ranker = unpack(models.get(job.start_model_id))
+        ranker.set_gate(None)  # it will not fit the new weights
+        return ranker
     card = Card(
         network=job.recipe.network,
         preprocessing=Preprocessing(plain_images=job.plain_images),
