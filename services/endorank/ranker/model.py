@@ -9,6 +9,7 @@ from pathlib import Path
 
 from endorank.errors import Damaged, InvalidInput, NotFound
 from endorank.ranker.card import FORMAT_VERSION, Card, model_id
+from endorank.ranker.readme import readme, readme_file
 from endorank.store.durable import write_durably
 from endorank.store.objects import LAYOUT, Content, Objects, get_by_hash
 
@@ -47,7 +48,12 @@ class Model:
         return cls((folder / CARD_FILE).read_bytes(), (folder / WEIGHTS_FILE).read_bytes())
 
     def write(self, folder: Path) -> None:
-        write_durably({folder / WEIGHTS_FILE: self.weights, folder / CARD_FILE: self.encoded_card})
+        """Write the model's folder, with a text for people that is no part of the model."""
+        files = {folder / WEIGHTS_FILE: self.weights, folder / CARD_FILE: self.encoded_card}
+        text_file = readme_file(folder)
+        if text_file:
+            files[text_file] = readme(self.card, self.id)
+        write_durably(files)
 
 
 class ModelStore:
