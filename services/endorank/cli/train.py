@@ -1,13 +1,15 @@
 """endorank train, and endorank download."""
 
 import threading
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from endorank.cli.console import fail, note, progress_bar, say, table
-from endorank.cli.options import Changes, Data, Fold, PlainImages, PresetName, Seed, Weights, changes_of
+from endorank.cli.options import Changes, Fold, PlainImages, PresetName, Seed, Weights, changes_of
 
 if TYPE_CHECKING:
     from endorank.datasets.dataset import Dataset
@@ -20,7 +22,12 @@ app = Typer()
 
 @app.command()
 def train(
-    data: Data,
+    data: Annotated[
+        list[Path],
+        Argument(
+            exists=True, help="CSVs or workbooks, folders of images, or HyperKvasir's and LIMUC's zip files."
+        ),
+    ],
     out: Annotated[Path, Option(metavar="MODEL", file_okay=False, help="The folder to write the model to.")],
     percent: Annotated[
         float | None,
@@ -41,10 +48,12 @@ def train(
 ) -> None:
     """Train a model on a data set, calibrate it, and evaluate it on the held-out rows."""
     from endorank.cluster.start import ray_cluster
+    from endorank.datasets.downloads import unpacked
     from endorank.fitting.pairs import pairs_from_file, pairs_from_grades
     from endorank.fitting.scratch import scratch_settings
     from endorank.ranker.hub import pretrained_file
     from endorank.ranker.model import CARD_FILE
+    from endorank.ranker.readme import readme_file
     from endorank.training.jobs import Job
     from endorank.training.recipe import Preset
 
@@ -52,7 +61,8 @@ def train(
     if (out / CARD_FILE).exists() and not overwrite:
         fail(f"{out} holds a model already; choose another folder, or add --overwrite")
     with scratch_settings(weights) as settings:
-        dataset = prepare(data, settings, fold, plain_images)
+        with unpacked(data, note) as sources:
+            dataset = prepare(sources, settings, fold, plain_images)
         if pairs:
             labelled, unused = pairs_from_file(dataset, pairs, percent, seed)
             note(f"Left out {unused} comparisons: not judged, or of frames that are not for training.")
@@ -66,6 +76,8 @@ def train(
         assessment = report(model_id, dataset, settings)
     assessment.model.write(out)
     say(f"Wrote model {assessment.model.id} to {out}")
+    if text_file := readme_file(out):
+        note(f"{text_file} gives its data, levels, figures and limits.")
 
 
 @app.command()
@@ -80,18 +92,26 @@ def download(preset: PresetName = "fast", changes: Changes = None) -> None:
     say(str(file.parent))
 
 
-def prepare(data: Path, settings: "Settings", fold: int | None, plain: bool) -> "Dataset":
+def prepare(data: Path | Sequence[Path], settings: "Settings", fold: int | None, plain: bool) -> "Dataset":
     """Load a data set, and say what it holds and what was left out."""
     from endorank.datasets.dataset import load_dataset
+    from endorank.fitting.record import data_record
 
-    dataset = load_dataset(data, settings, fold=fold, plain=plain)
+    with progress_bar() as bar:
+        track = partial(bar.track, description="Cleaning")
+        dataset = load_dataset(data, settings, fold=fold, plain=plain, track=track)
+    for public in dataset.public_sets:
+        note(f"Found {public.name}: {public.credit}. {public.terms}.")
     counts = ", ".join(f"{len(samples)} {split}" for split, samples in dataset.samples.items())
     note(f"Frames: {counts}.")
     if any(dataset.unusable.values()):
         counts = ", ".join(f"{len(samples)} {split}" for split, samples in dataset.unusable.items())
         note(f"Unusable frames: {counts}.")
-    if not dataset.names_patients:
-        note("No patient_id is given, so one patient's frames may be in two splits, and figures optimistic.")
+    unnamed = data_record(dataset).without_patient
+    if unnamed:
+        note(
+            f"{unnamed} frames have no patient_id, so a patient may be in two splits, and figures optimistic."
+        )
     for reason, count in dataset.left_out.items():
         hint = " If these are not endoscopy images, use --plain-images." if reason == "not assessable" else ""
         note(f"Left out {count}: {reason}.{hint}")
@@ -136,6 +156,20 @@ def report(model_id: str, dataset: "Dataset", settings: "Settings") -> "Assessme
                 for split, m in assessment.metrics.items()
             ),
         )
+    if assessment.gate_metrics:
+        _show_gate(assessment)
     if assessment.model.card.calibration is None:
         note("The model is not calibrated: there are too few grades among the validation frames.")
     return assessment
+
+
+def _show_gate(assessment: "Assessment") -> None:
+    """Print the share that the gate withholds: rightly of each reason, and wrongly of each grade."""
+    rows = []
+    for split, figures in assessment.gate_metrics.items():
+        for reason, count in figures.by_reason.items():
+            rows.append([split, f"unusable: {reason}", count.frames, count.share])
+        for grade, count in figures.by_grade.items():
+            rows.append([split, f"grade {grade}", count.frames, count.share])
+    say("")
+    table(["split", "kind", "frames", "withheld"], rows)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,14 +10,14 @@ from typing import NamedTuple
 
 from endorank.batches import in_threads
 from endorank.datasets.entry import Entry, Split
-from endorank.datasets.listing import list_entries
-from endorank.datasets.reasons import with_one_spelling
+from endorank.datasets.listing import list_together, public_sets_in
 from endorank.datasets.splits import assign_splits, group_of, split_problems
 from endorank.errors import InvalidInput
 from endorank.frames.likeness import fingerprint
 from endorank.frames.quality import Flaw
 from endorank.frames.stills import clean_file
 from endorank.ranker.grades import Grade
+from endorank.ranker.provenance import PublicSet
 from endorank.settings import Settings
 from endorank.store.frames import FrameStore
 from endorank.store.objects import open_objects
@@ -43,7 +44,7 @@ class Dataset:
     keys: dict[Path, str]
     plain: bool
     left_out: Counter[str]  # rows, by reason
-    names_patients: bool  # or else a patient may be in two splits unnoticed
+    public_sets: list[PublicSet]
 
     @cached_property
     def digest(self) -> str:
@@ -82,9 +83,20 @@ class _Stored(NamedTuple):
     fingerprint: bytes
 
 
-def load_dataset(data: Path, settings: Settings, *, fold: int | None = None, plain: bool = False) -> Dataset:
-    """Clean DATA's images into the frame store of the settings, and split them."""
-    entries = with_one_spelling(list_entries(data))
+def load_dataset(
+    data: Path | Sequence[Path],
+    settings: Settings,
+    *,
+    fold: int | None = None,
+    plain: bool = False,
+    track: Callable[[list[Entry]], Iterable[Entry]] = iter,
+) -> Dataset:
+    """Clean the images of one DATA or several into the frame store of the settings, and split them.
+
+    The entries are taken through `track`, which can show the progress.
+    """
+    sources = [data] if isinstance(data, Path) else data
+    entries = list_together(sources)
     frames = FrameStore(open_objects(settings))
     problems = []
 
@@ -98,8 +110,10 @@ def load_dataset(data: Path, settings: Settings, *, fold: int | None = None, pla
             frames.put(frame)
         return _Stored(frame.key, frame.flaw, fingerprint(frame.pixels))
 
-    stored = list(filter(None, in_threads(store, entries)))
-    refuse(data, sorted(problems) + split_problems(entries, fold))
+    stored = list(filter(None, in_threads(store, track(entries))))
+    refuse(
+        sources[0] if len(sources) == 1 else Path("DATA"), sorted(problems) + split_problems(entries, fold)
+    )
     splits = assign_splits(entries, [frame.key for frame in stored], fold)
     samples, left_out = _samples(list(zip(entries, stored, splits, strict=True)))
     keys = {entry.path: frame.key for entry, frame in zip(entries, stored, strict=True)}
@@ -109,7 +123,7 @@ def load_dataset(data: Path, settings: Settings, *, fold: int | None = None, pla
         keys=keys,
         plain=plain,
         left_out=left_out,
-        names_patients=any(entry.patient_id or entry.study_id for entry in entries),
+        public_sets=public_sets_in(entries),
     )
 
 

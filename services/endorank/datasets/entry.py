@@ -6,6 +6,7 @@ from pathlib import Path
 
 from endorank.errors import InvalidInput
 from endorank.ranker.grades import Grade
+from endorank.ranker.provenance import PublicSet
 from endorank.values import Word
 
 
@@ -41,6 +42,7 @@ class Entry:
     split: Split | None = None
     fold: int | None = None
     listed: bool = False  # in a table, so its patient is no guess from a folder's name
+    published: PublicSet | None = None  # the set whose own layout says all this
 
 
 def split_named(name: str) -> Split | None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from endorank.datasets import hyperkvasir
+from endorank.datasets import hyperkvasir, limuc
 from endorank.datasets.entry import Entry, Split, split_named
 from endorank.errors import InvalidInput
 from endorank.frames.files import picture_files
@@ -17,22 +17,20 @@ from endorank.ranker.grades import SCALE_NAME, Grade
 from endorank.values import canonical_id
 
 _GRADE_FOLDER = re.compile(SCALE_NAME + r"\d(-\d|\.5)?", re.IGNORECASE)
-_LIMUC_NAME = re.compile(r"UC_patient_(\d+)_")
 
 
 def list_folder(folder: Path) -> list[Entry]:
     """The files in a folder and all below it. One that is in no grade's folder is kept, as ungraded."""
     root = folder.resolve()
-    files = hyperkvasir.without_other_findings(picture_files([root]), root)
+    files = picture_files([root])
     if not files:
-        raise InvalidInput(f"{folder} holds no images")
-    layout = _Layout(root, {file.parent for file in files})
-    # By the file as it is named here: an entry's path may be a link's target, with another name.
-    entries = _without_limuc_copies({file: layout.entry(file) for file in files})
-
-    is_hyperkvasir = any(hyperkvasir.grade_of(file.parent.name) is not None for file in files)
-    folds = hyperkvasir.official_folds(root) if is_hyperkvasir else {}
-    return [replace(entry, fold=folds.get(file.stem)) for file, entry in entries.items()]
+        advice = "; unpack its zip files first" if any(root.glob("*.zip")) else ""
+        raise InvalidInput(f"{folder} holds no images{advice}")
+    of_hyperkvasir, others = hyperkvasir.list_images(files, root)
+    layout = _Layout(root, {file.parent for file in [*of_hyperkvasir, *others]})
+    # Its owner may have divided HyperKvasir's classes into `train` and `test`.
+    entries = [replace(entry, split=layout.split(file)) for file, entry in of_hyperkvasir.items()]
+    return entries + limuc.without_copies([layout.entry(file) for file in others])
 
 
 class _Layout:
@@ -53,7 +51,8 @@ class _Layout:
             path=file.resolve(),
             grade=_innermost_grade(chain or [self._root]),
             patient_id=self._patient_id(file, chain),
-            split=self._split(file, chain),
+            split=self.split(file),
+            published=limuc.LIMUC if limuc.patient_of(file) else None,
         )
 
     def _down_to(self, folder: Path) -> list[Path]:
@@ -64,10 +63,12 @@ class _Layout:
             folder = folder.parent
         return chain
 
-    def _split(self, file: Path, chain: list[Path]) -> Split | None:
+    def split(self, file: Path) -> Split | None:
         """The split that the innermost such folder names, as `val` does in `trainval/val`."""
+        chain = self._down_to(file.parent)
         # The root's own name counts only beside another split's: any scratch folder may be called `test`.
-        folders = [self._root, *chain] if self._root in self._split_folders else chain
+        is_limucs = self._root.name in limuc.SPLIT_FOLDERS and limuc.patient_of(file)
+        folders = [self._root, *chain] if is_limucs or self._root in self._split_folders else chain
         named = [split_named(folder.name) for folder in folders]
         splits = [split for split in named if split]
         if Split.TEST in splits and len(set(splits)) > 1:
@@ -76,9 +77,9 @@ class _Layout:
 
     def _patient_id(self, file: Path, chain: list[Path]) -> str | None:
         """The patient in a LIMUC file's name, or else the name of the patient's folder."""
-        limuc_name = _LIMUC_NAME.match(file.name)
-        if limuc_name:
-            return limuc_name[1]
+        named = limuc.patient_of(file)
+        if named:
+            return named
         if hyperkvasir.is_colitis(file.parent.name):
             return None  # its folders are organs and findings
         folder = self._patient_folder(chain)
@@ -139,20 +140,3 @@ def _is_beside_another_split(folder: Path) -> bool:
         return False
     siblings = folder.parent.glob("*/")
     return any(split_named(sibling.name) not in (None, split) for sibling in siblings)
-
-
-def _without_limuc_copies(entries: dict[Path, Entry]) -> dict[Path, Entry]:
-    """Keep one of LIMUC's two copies of an image: the one in a split's folder, not in a patient's.
-
-    A copy has the same name and grade. A few of LIMUC's names occur with two grades.
-    """
-    in_a_split = {
-        (file.name, entry.grade)
-        for file, entry in entries.items()
-        if entry.split and _LIMUC_NAME.match(file.name)
-    }
-    return {
-        file: entry
-        for file, entry in entries.items()
-        if entry.split or (file.name, entry.grade) not in in_a_split
-    }

@@ -1,16 +1,18 @@
 """List a data set's files, from a table or from a folder."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from endorank.datasets import hyperkvasir
+from endorank.datasets import hyperkvasir, limuc
 from endorank.datasets.entry import Entry, Split, parse_fold, split_named
 from endorank.datasets.folders import list_folder
 from endorank.datasets.paths import Paths
-from endorank.datasets.reasons import reason_in
+from endorank.datasets.reasons import reason_in, with_one_spelling
 from endorank.errors import InvalidInput
 from endorank.ranker.grades import Grade
+from endorank.ranker.provenance import PublicSet
 from endorank.tables import TABLE_SUFFIXES, read_table
 from endorank.values import canonical_id
 
@@ -26,6 +28,27 @@ def list_entries(data: Path) -> list[Entry]:
     if hyperkvasir.is_own_table(data):
         return hyperkvasir.list_table(data)
     return read_table(data, ["path"], partial(_entry_from_row, Paths(data)))
+
+
+def list_together(data: Sequence[Path]) -> list[Entry]:
+    """The files of several DATA, as one data set. A file that two of them have is taken from the first."""
+    entries: list[Entry] = []
+    for source in data:
+        earlier = {entry.path for entry in entries}
+        entries += [entry for entry in list_entries(source) if entry.path not in earlier]
+    entries = limuc.without_copies(entries)
+    entries = limuc.with_patients_apart(entries)
+    return with_one_spelling(entries)
+
+
+def public_sets_in(entries: Sequence[Entry]) -> list[PublicSet]:
+    """The public sets that these files are from, as far as their names show, whichever table lists them."""
+    found = {entry.published for entry in entries}
+    if any(hyperkvasir.grade_of(entry.path.parent.name) for entry in entries):
+        found.add(hyperkvasir.HYPERKVASIR)
+    if any(limuc.patient_of(entry.path) for entry in entries):
+        found.add(limuc.LIMUC)
+    return [public for public in (hyperkvasir.HYPERKVASIR, limuc.LIMUC) if public in found]
 
 
 def _is_recording(file: Path) -> bool:

@@ -28,7 +28,8 @@ _SEPARATORS = re.compile(r"[\s_\u2013-]")
 def reason_in(cells: dict[str, str]) -> str | None:
     """The reason that a table's row gives, in lower case with single spaces. None if the row is usable."""
     cell = cells.get("unusable", "")
-    words = unicodedata.normalize("NFC", cell).lower().split()
+    visible = "".join(char for char in cell if unicodedata.category(char) != "Cf")  # such as a soft hyphen
+    words = unicodedata.normalize("NFC", visible).lower().split()
     reason = " ".join(words)
     if _NO.fullmatch(reason):
         return None

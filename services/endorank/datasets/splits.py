@@ -11,6 +11,8 @@ from endorank.errors import InvalidInput
 VALIDATION_SHARE = 0.15
 FOLDS = 5
 
+_LONE_FRAME = "frame "
+
 
 def group_of(entry: Entry, key: str) -> str:
     """The name of the group that must stay in one split: a patient, else a study, else a frame's copies."""
@@ -18,7 +20,12 @@ def group_of(entry: Entry, key: str) -> str:
         return f"patient {entry.patient_id}"
     if entry.study_id:
         return f"study {entry.study_id}"
-    return f"frame {key}"
+    return _LONE_FRAME + key
+
+
+def is_named(group: str) -> bool:
+    """Whether a group is a patient or a study."""
+    return not group.startswith(_LONE_FRAME)
 
 
 def folds_of(entries: Sequence[Entry]) -> list[int]:
@@ -48,6 +55,8 @@ def split_problems(entries: Sequence[Entry], fold: int | None) -> list[str]:
     folds = folds_of(entries)
     if fold is not None and fold not in folds:
         problems.append(f"there is no fold {fold}; the folds are {', '.join(map(str, folds))}")
+    if fold is not None and all(_keeps_own_test(entries, rows) for rows in _rows_by_set(entries)):
+        problems.append("it is published with a test set of its own, so leave out --fold")
     return problems
 
 
@@ -64,14 +73,15 @@ def assign_splits(entries: Sequence[Entry], keys: Sequence[str], fold: int | Non
             if group in chosen and splits[row] is not Split.TEST:
                 splits[row] = to
 
-    names_folds = any(entry.fold is not None for entry in entries)
-    if fold is not None and not names_folds:
-        order = _shuffled(groups, "fold")
-        move({group for place, group in enumerate(order) if place % FOLDS == fold}, Split.TEST)
+    for rows in _rows_by_set(entries):
+        names_folds = any(entries[row].fold is not None for row in rows)
+        if fold is not None and not names_folds and not _keeps_own_test(entries, rows):
+            order = _shuffled((groups[row] for row in rows), "fold")
+            move({group for place, group in enumerate(order) if place % FOLDS == fold}, Split.TEST)
 
     if Split.VALIDATION not in splits:
-        rows = zip(entries, groups, splits, strict=True)
-        training = [(entry, group) for entry, group, split in rows if split is Split.TRAINING]
+        placed = zip(entries, groups, splits, strict=True)
+        training = [(entry, group) for entry, group, split in placed if split is Split.TRAINING]
         move(_labelled_for_validation(training), Split.VALIDATION)
 
     if Split.TRAINING not in splits:
@@ -94,6 +104,19 @@ def with_validation(entries: Sequence[Entry]) -> list[Entry]:
         replace(entry, split=Split.VALIDATION) if training_groups.get(entry) in moved else entry
         for entry in entries
     ]
+
+
+def _rows_by_set(entries: Sequence[Entry]) -> list[list[int]]:
+    """The rows of each published set, and those of all other data. Each of these has folds of its own."""
+    rows = defaultdict(list)
+    for row, entry in enumerate(entries):
+        rows[entry.published].append(row)
+    return list(rows.values())
+
+
+def _keeps_own_test(entries: Sequence[Entry], rows: Sequence[int]) -> bool:
+    """Whether these rows are a published set with a test split, which a fold would make into another test."""
+    return any(entries[row].published and entries[row].split is Split.TEST for row in rows)
 
 
 def _labelled_for_validation(rows: Sequence[tuple[Entry, str]]) -> set[str]:
