@@ -26,7 +26,8 @@ def test_a_model_that_records_no_data_gets_a_card_with_its_limits(tmp_path):
         model.id,
         "1,200 comparisons",
         "| 3 | 1.250 |",
-        "never gives grade 0**",
+        "| 1 or lower |  |",
+        "no frame of grade 0",
         "No test",
         "no gate",
     ):

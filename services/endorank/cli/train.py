@@ -146,6 +146,7 @@ def report(model_id: str, dataset: "Dataset", settings: "Settings") -> "Assessme
     """Calibrate and evaluate a model, and print its figures."""
     from endorank.fitting.assessment import assess
     from endorank.platform import Platform
+    from endorank.ranker.grades import missing_levels_warning
 
     assessment = assess(Platform.in_process(settings), model_id, dataset)
     if assessment.metrics:
@@ -158,8 +159,11 @@ def report(model_id: str, dataset: "Dataset", settings: "Settings") -> "Assessme
         )
     if assessment.gate_metrics:
         _show_gate(assessment)
-    if assessment.model.card.calibration is None:
+    calibration = assessment.model.card.calibration
+    if calibration is None:
         note("The model is not calibrated: there are too few grades among the validation frames.")
+    elif warning := missing_levels_warning(calibration.levels, dataset.plain):
+        note(warning)
     return assessment
 
 

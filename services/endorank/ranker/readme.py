@@ -8,11 +8,11 @@ from pathlib import Path
 from natsort import natsorted
 
 from endorank.ranker.card import UNFAMILIAR, Card
+from endorank.ranker.grades import level_names, missing_levels_warning
 from endorank.ranker.provenance import DataRecord, GateFigures, Provenance, Withheld
 
 # The second is for a folder whose owner has a README of their own.
 README_FILES = ("README.md", "model-card.md")
-MAYO_LEVELS = {0, 1, 2, 3}
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#]")
 
@@ -98,8 +98,8 @@ def _levels(card: Card) -> Iterator[str]:
     if card.calibration is None:
         yield "It is not calibrated, so it gives scores and no grades."
     else:
-        levels, cuts = card.calibration.levels, card.calibration.cuts
-        yield _table(["Grade", "Scores above"], zip(levels, [None, *cuts], strict=False))
+        names = level_names(card.calibration.levels, card.preprocessing.plain_images)
+        yield _table(["Grade", "Scores above"], zip(names, [None, *card.calibration.cuts], strict=False))
     if card.gate:
         reasons = ", ".join(_literal(reason) for reason in dict.fromkeys([*card.gate.reasons, UNFAMILIAR]))
         yield f"Its gate keeps a frame out of a study's result for these reasons: {reasons}."
@@ -143,9 +143,9 @@ def _limits(card: Card, provenance: Provenance) -> Iterator[str]:
     yield "It may read another hospital's or another device's pictures differently. Test it on yours first."
     if provenance.data:
         yield from _limits_of_data(provenance.data)
-    missing = " or ".join(map(str, _missing_levels(card, provenance.data)))
-    if missing:
-        yield f"**It never gives grade {missing}**, which its calibration lacks. Such frames get another grade."
+    levels = card.calibration.levels if card.calibration else ()
+    if warning := missing_levels_warning(levels, card.preprocessing.plain_images):
+        yield f"**Its scale is incomplete.** {warning}"
     if "test" not in provenance.metrics:
         yield "**No test is recorded.** Figures for validation frames are optimistic: they calibrate it."
     if card.gate is None and not card.preprocessing.plain_images:
@@ -165,18 +165,6 @@ def _limits_of_data(data: DataRecord) -> Iterator[str]:
             f"**{data.without_patient:,} frames have no patient id.** "
             "One patient's may be in two splits, which makes the figures optimistic."
         )
-
-
-def _missing_levels(card: Card, data: DataRecord | None) -> list[int]:
-    """The levels that the calibration lacks: of the data's, and of the Mayo score if that may be the scale."""
-    if card.calibration is None:
-        return []
-    known = set(card.calibration.levels)
-    grades = _in_order(counts.by_grade for counts in data.splits.values()) if data else []
-    scale = known | {int(grade) for grade in grades if grade.isdecimal()}
-    if scale <= MAYO_LEVELS and not card.preprocessing.plain_images:
-        scale = MAYO_LEVELS
-    return sorted(scale - known)
 
 
 # Markdown
