@@ -42,13 +42,13 @@ def demo(
     from endorank.cluster.start import ray_cluster
     from endorank.experiments import synthetic
     from endorank.experiments.demo import STUDY_FRAMES, drawn_study, held_out_study, start_short_campaign
+    from endorank.fitting.jobs import job_for
     from endorank.fitting.pairs import pairs_from_grades
     from endorank.fitting.scratch import scratch_settings
     from endorank.ingest.scoring import stored_pixels_of
     from endorank.platform.startup import prepare_service
     from endorank.ranker.hub import pretrained_file
     from endorank.settings import Settings
-    from endorank.training.jobs import Job
     from endorank.training.recipe import Recipe
 
     # The demo is a service of its own, and must not touch a configured one.
@@ -70,7 +70,7 @@ def demo(
         pairs = pairs_from_grades(dataset, percent=100, seed=0)[:PAIRS]
         pretrained_file(recipe.network, settings.weights)  # any download comes before Ray starts
         with ray_cluster(settings):
-            model_id = train_job(Job(pairs=pairs, recipe=recipe, seed=0, plain_images=False), settings)
+            model_id = train_job(job_for(dataset, pairs, recipe, seed=0), settings)
             prepare_service(settings, report(model_id, dataset, settings).model)
             captures = held_out_study(dataset, settings) if data else drawn_study()
             with_usable_ports(settings)  # training may have outlasted their reservation

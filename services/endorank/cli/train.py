@@ -49,12 +49,12 @@ def train(
     """Train a model on a data set, calibrate it, and evaluate it on the held-out rows."""
     from endorank.cluster.start import ray_cluster
     from endorank.datasets.downloads import unpacked
+    from endorank.fitting.jobs import job_for
     from endorank.fitting.pairs import pairs_from_file, pairs_from_grades
     from endorank.fitting.scratch import scratch_settings
     from endorank.ranker.hub import pretrained_file
     from endorank.ranker.model import CARD_FILE
     from endorank.ranker.readme import readme_file
-    from endorank.training.jobs import Job
     from endorank.training.recipe import Preset
 
     recipe = Preset(preset).recipe.changed(**changes_of(changes))
@@ -68,7 +68,7 @@ def train(
             note(f"Left out {unused} comparisons: not judged, or of frames that are not for training.")
         else:
             labelled = pairs_from_grades(dataset, percent or 100, seed)
-        job = Job(pairs=labelled, recipe=recipe, seed=seed, plain_images=plain_images)
+        job = job_for(dataset, labelled, recipe, seed)
         pretrained_file(recipe.network, settings.weights)  # any download comes before Ray starts
         out.mkdir(parents=True, exist_ok=True)  # now, so that a bad path does not cost a training run
         with ray_cluster(settings):
@@ -127,12 +127,16 @@ def train_job(job: "Job", settings: "Settings") -> str:
     jobs = Jobs(open_objects(settings))
     done = threading.Event()
     job_id = jobs.submit(job)
+    steps = job.recipe.steps(len(job.pairs))
     with progress_bar() as bar:
-        task = bar.add_task(f"Training on {len(job.pairs)} pairs", total=job.recipe.steps(len(job.pairs)))
+        task = bar.add_task(f"Training on {len(job.pairs)} pairs", total=steps)
 
         def follow() -> None:
             while not done.wait(0.5):
-                bar.update(task, completed=jobs.progress(job_id).step)
+                step = jobs.progress(job_id).step
+                bar.update(task, completed=step)
+                if step == steps and job.wants_gate:
+                    bar.update(task, description="Fitting the gate")
 
         threading.Thread(target=follow, daemon=True).start()
         try:

@@ -36,6 +36,10 @@ class Job(Value):
         return self
 
     @property
+    def wants_gate(self) -> bool:
+        return self.recipe.gate_views > 0 and self.recipe.network.can_have_gate and not self.plain_images
+
+    @property
     def keys(self) -> set[str]:
         """All frames that the model learns from."""
         compared = {key for pair in self.pairs for key in (pair.left, pair.right)}

@@ -45,7 +45,7 @@ def run_job(job_id: str, settings: Settings) -> str:
         return ""
 
     ranker = training.finish()
-    if job.recipe.network.can_have_gate and not job.plain_images:
+    if job.wants_gate:
         usable = job.keys - job.unusable.keys()
         ranker.set_gate(fit_gate(ranker, usable, job.unusable, pixels, job.recipe.gate_views, job.seed))
 
