@@ -77,8 +77,8 @@ def test_margins_text_and_insets_are_cut_away(margin, scale):
     assert frame.flaw is None
 
 
-def test_a_mask_blanks_text_inside_the_field_once():
-    scene = cv2.putText(SCENE.copy(), "PLANTED", (200, 160), cv2.FONT_HERSHEY_SIMPLEX, 0.6, NAME_COLOUR, 2)
+def test_a_mask_blanks_what_is_not_found_inside_the_field_once():
+    scene = cv2.circle(SCENE.copy(), (240, 156), 10, NAME_COLOUR, cv2.FILLED)
     masks = (Mask(left=0.48, top=0.45, right=0.75, bottom=0.55),)
     assert has_name(clean(encoded(scene)))
     assert not has_name(frame := clean(encoded(scene), masks=masks))

@@ -33,7 +33,7 @@ FLAWS = {
 
 
 def rejected(pixels):
-    return is_not_endoscopy(clean_pixels(pixels).pixels)
+    return not clean_pixels(pixels).is_endoscopy
 
 
 def tinted(pixels, gain):

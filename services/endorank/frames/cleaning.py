@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import cv2
 import numpy as np
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 from endorank.frames.boxes import blank_boxes
 from endorank.frames.decoding import GuessWhite, Pixels, decode, deep_samples, open_image
@@ -18,15 +18,12 @@ from endorank.frames.field import field_of_view
 from endorank.frames.insets import find_insets
 from endorank.frames.masks import Mask, blank
 from endorank.frames.memory import in_turn
-from endorank.frames.quality import Flaw, find_flaw
+from endorank.frames.quality import Flaw, find_flaw, find_flaw_in_endoscopy
 from endorank.frames.scene import is_not_endoscopy
+from endorank.frames.stamps import Stamp, stamp_of, stamped
+from endorank.frames.writing import find_writing
 
 MAX_SIDE = 512
-# The only metadata in a stored frame. It says that the frame is final: a second round of masking,
-# cropping and blanking could take more of it, and so change its key.
-_STAMP_NAME = "Software"
-_STAMP_TEXT = "endorank frame 1"
-_PNG_HEADER_BYTES = 33
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +32,8 @@ class Frame:
 
     pixels: Pixels
     flaw: Flaw | None
-    key_with_overlays: str | None = None  # if any were blanked just now; release 0.1.0 left them in
+    is_blanked: bool = False  # whether it had overlays
+    key_with_overlays: str | None = None  # release 0.1.0 left them in; known only when they are first blanked
 
     @cached_property
     def key(self) -> str:
@@ -46,16 +44,11 @@ class Frame:
         """Whether it may be sent and stored. Any other picture may show a face or a name."""
         return self.flaw is not Flaw.NOT_ENDOSCOPY
 
-    def png(self) -> bytes:
-        """The frame as it is stored: its pixels and the stamp.
-
-        OpenCV takes half as long as Pillow but writes no text, so the stamp is spliced in.
-        """
+    def png(self, former_key: str | None = None) -> bytes:
+        """The frame as it is stored: its pixels and the stamp. Only an offer to the pool has a `former_key`."""
+        # OpenCV takes half as long as Pillow.
         _, encoded = cv2.imencode(".png", cv2.cvtColor(self.pixels, cv2.COLOR_RGB2BGR))
-        png = encoded.tobytes()
-        stamp = io.BytesIO()
-        PngImagePlugin.putchunk(stamp, b"tEXt", f"{_STAMP_NAME}\0{_STAMP_TEXT}".encode())
-        return png[:_PNG_HEADER_BYTES] + stamp.getvalue() + png[_PNG_HEADER_BYTES:]
+        return stamped(encoded.tobytes(), Stamp(self.is_blanked, former_key))
 
 
 def key_of(pixels: Pixels) -> str:
@@ -79,19 +72,22 @@ def former_key(data: bytes, *, plain: bool = False, masks: tuple[Mask, ...] = ()
     return frame.key_with_overlays or frame.key
 
 
-def was_read_differently(data: bytes) -> bool:
-    """Whether release 0.1.0 may have decoded an image to other pixels. This is much quicker than finding out."""
-    return "icc_profile" in open_image(data).info or deep_samples(data) is not None
+def other_former_key(frame: Frame, data: bytes, *, plain: bool, masks: tuple[Mask, ...]) -> str | None:
+    """The former key of the image that gave this frame, if it may be another. Quick for most images."""
+    if stamp := stamp_of(data):
+        return stamp.former_key
+    was_read_differently = "icc_profile" in open_image(data).info or deep_samples(data) is not None
+    if was_read_differently:
+        return former_key(data, plain=plain, masks=masks)
+    return frame.key_with_overlays
 
 
 def _clean_decoded(data: bytes, decoded: Callable[[], Pixels], plain: bool, masks: tuple[Mask, ...]) -> Frame:
-    """Decode and clean an image, once there is memory for it. A stored frame is only judged."""
+    """Decode and clean an image, once there is memory for it."""
     with open_image(data) as header:
         pixel_count = header.width * header.height
-        is_stamped = header.info.get(_STAMP_NAME) == _STAMP_TEXT
-        is_stored = is_stamped and max(header.size) <= MAX_SIDE
-    if is_stored:
-        return in_turn(pixel_count, lambda: _judged(decoded(), plain))
+    if stamp := stamp_of(data):
+        return in_turn(pixel_count, lambda: _clean_again(decoded(), stamp, plain))
     return in_turn(pixel_count, lambda: clean_pixels(decoded(), plain=plain, masks=masks))
 
 
@@ -104,13 +100,24 @@ def clean_pixels(pixels: Pixels, *, plain: bool = False, masks: tuple[Mask, ...]
     if plain:
         return Frame(_shrink(pixels), flaw=None)
     pixels = cropped(pixels)
-    overlays = find_insets(pixels)
-    if not overlays:
-        return Frame(pixels, find_flaw(pixels))
-    if is_not_endoscopy(pixels):  # asked first, since a page or a menu is known by its writing
+    if is_not_endoscopy(pixels):  # asked before blanking, since a page or a menu is known by its writing
         return Frame(pixels, Flaw.NOT_ENDOSCOPY)
+    overlays = find_insets(pixels) + find_writing(pixels)
+    if not overlays:
+        return Frame(pixels, find_flaw_in_endoscopy(pixels))
     blanked = blank_boxes(pixels, overlays)
-    return Frame(blanked, find_flaw(blanked), key_with_overlays=key_of(pixels))
+    return Frame(blanked, find_flaw_in_endoscopy(blanked), is_blanked=True, key_with_overlays=key_of(pixels))
+
+
+def _clean_again(pixels: Pixels, stamp: Stamp, plain: bool) -> Frame:
+    """Judge a frame that was cleaned before. It is not masked or blanked again, so it keeps its key."""
+    if plain:
+        return Frame(_shrink(pixels), flaw=None, is_blanked=stamp.is_blanked)
+    if stamp.is_blanked:  # its black bars could cut the field in two, or pass for the edges of objects
+        pixels = _shrink(pixels)
+        return Frame(pixels, find_flaw_in_endoscopy(pixels), is_blanked=True)
+    pixels = cropped(pixels)
+    return Frame(pixels, find_flaw(pixels))
 
 
 def cropped(pixels: Pixels) -> Pixels:
@@ -118,10 +125,6 @@ def cropped(pixels: Pixels) -> Pixels:
     if max(pixels.shape) > MAX_SIDE:
         pixels = _shrink(_rough_crop(pixels))
     return _crop_until_stable(pixels)
-
-
-def _judged(pixels: Pixels, plain: bool) -> Frame:
-    return Frame(pixels, None if plain else find_flaw(pixels))
 
 
 def stored_pixels(png: bytes) -> Pixels:
@@ -156,7 +159,7 @@ def _rough_crop(pixels: Pixels) -> Pixels:
 
 
 def _crop_until_stable(pixels: Pixels) -> Pixels:
-    """Crop until that changes nothing, so that no margin is left.
+    """Crop until that changes nothing, so that cleaning a frame again gives the same frame.
 
     A crop can only remove light, so this ends, and as a rule at once.
     """

@@ -32,6 +32,11 @@ def find_flaw(pixels: Pixels) -> Flaw | None:
     """What keeps a doctor from assessing a cleaned frame, if anything."""
     if is_not_endoscopy(pixels):
         return Flaw.NOT_ENDOSCOPY
+    return find_flaw_in_endoscopy(pixels)
+
+
+def find_flaw_in_endoscopy(pixels: Pixels) -> Flaw | None:
+    """The same, for a frame that is known to show the inside of a body."""
     red, green, blue = cv2.split(cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
     lit = np.maximum(red, green) > DARK
     glare = np.minimum(green, blue) > GLARE

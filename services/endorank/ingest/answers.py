@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from endorank.client import Client
-from endorank.frames.cleaning import former_key, was_read_differently
+from endorank.frames.cleaning import other_former_key
 from endorank.frames.stills import clean_file, read_image
 from endorank.ingest.masking import masks_of_files
 from endorank.labelling.answer_tables import read_answers
@@ -22,11 +22,10 @@ def import_answers_file(
     former_keys = {}
 
     def key_of(image: Path) -> str:
-        key = clean_file(image, plain=plain, masks=masks).key
-        data = read_image(image)
-        if was_read_differently(data):
-            former_keys[key] = former_key(data, plain=plain, masks=service_masks)
-        return key
+        frame = clean_file(image, plain=plain, masks=masks)
+        if former := other_former_key(frame, read_image(image), plain=plain, masks=service_masks):
+            former_keys[frame.key] = former
+        return frame.key
 
     records = read_answers(file, kind, key_of)
     source = f"{kind} {name or file.resolve().as_uri()}"

@@ -11,6 +11,7 @@ from endorank.batches import spread
 from endorank.client import Client
 from endorank.datasets.entry import Entry
 from endorank.errors import InvalidInput
+from endorank.frames.cleaning import Frame, other_former_key
 from endorank.frames.stills import read_image
 from endorank.ingest.masking import masks_by_device
 from endorank.labelling.messages import Outcome, PoolImage
@@ -85,7 +86,8 @@ class PoolImport:
                 self.outcomes[f"skipped: {NOT_ENDOSCOPY}"] += 1
             else:
                 on_sending(reading.origin)
-                yield PoolImage(image=reading.frame.png(), patient_id=file.patient, split=file.entry.split)
+                image = reading.frame.png(_former_key(reading.frame, file.source, reader))
+                yield PoolImage(image=image, patient_id=file.patient, split=file.entry.split)
 
     # Choosing
 
@@ -160,3 +162,13 @@ class PoolImport:
     def _reject(self, entry: Entry, cause: object) -> None:
         self.outcomes[Outcome.REJECTED] += 1
         self._note(f"error: {entry.path}: {cause}")
+
+
+def _former_key(frame: Frame, source: Source, reader: Reader) -> str | None:
+    """The key under which release 0.1.0 may have pooled a frame. The service cannot tell, once it is cleaned."""
+    if not source.is_still_file:
+        return frame.key_with_overlays
+    try:
+        return other_former_key(frame, read_image(source.path), plain=reader.plain, masks=reader.masks(None))
+    except InvalidInput:  # the file has changed since it was read
+        return None

@@ -20,6 +20,7 @@ class Candidate(NamedTuple):
     fingerprint: bytes
     patient: str  # a digest
     split: Split | None  # if the patient's is not ours to choose
+    former_key: str | None = None  # if release 0.1.0 may have pooled it under another
 
 
 class Admission:
@@ -44,6 +45,8 @@ class Admission:
                 return Imported(
                     outcome=Outcome.REJECTED, error=f"the patient is in the {split} split for good"
                 )
+        if frame.former_key and self._is_pooled(frame.former_key):
+            return Imported(outcome=Outcome.ALREADY_THERE, key=frame.former_key)
         outcome = self._outcome(frame)
         if outcome is Outcome.ADDED:
             self._admit(frame, is_new_patient=split is None)
@@ -53,8 +56,11 @@ class Admission:
         stored = sa.select(patients.c.split).filter_by(digest=patient)
         return self.new_patients.get(patient) or self._sql.scalar(stored)
 
+    def _is_pooled(self, key: str) -> bool:
+        return self._sql.scalar(sa.select(pool.c.id).filter_by(key=key)) is not None
+
     def _outcome(self, frame: Candidate) -> Outcome:
-        if frame.key in self.admitted or self._sql.scalar(sa.select(pool.c.id).filter_by(key=frame.key)):
+        if frame.key in self.admitted or self._is_pooled(frame.key):
             return Outcome.ALREADY_THERE
         if self._cap is None:
             return Outcome.ADDED

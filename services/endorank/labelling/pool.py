@@ -14,7 +14,7 @@ from endorank.access.audit import record
 from endorank.batches import in_threads, spread
 from endorank.datasets.entry import Split
 from endorank.errors import InvalidInput
-from endorank.frames.cleaning import Frame, clean
+from endorank.frames.cleaning import Frame, clean, other_former_key
 from endorank.frames.likeness import fingerprint, fingerprint_rows
 from endorank.frames.scene import is_not_endoscopy
 from endorank.labelling.admission import Admission, Candidate
@@ -61,13 +61,14 @@ class Pool:
         def offer(image: PoolImage) -> Candidate | Imported:
             try:
                 frame = clean(image.image, plain=plain, masks=self._settings.masks)
+                former_key = other_former_key(frame, image.image, plain=plain, masks=self._settings.masks)
             except InvalidInput as error:
                 return Imported(outcome=Outcome.REJECTED, error=str(error))
             if frame.flaw:
                 return Imported(outcome=Outcome.NOT_ASSESSABLE, key=frame.key)
             frames[frame.key] = frame
             patient = self._digests.patient(image.patient_id or frame.key)
-            return Candidate(frame.key, fingerprint(frame.pixels), patient, image.split)
+            return Candidate(frame.key, fingerprint(frame.pixels), patient, image.split, former_key)
 
         offers = list(in_threads(offer, images))
         candidates = [one for one in offers if isinstance(one, Candidate)]
@@ -140,7 +141,10 @@ class Pool:
             admission = Admission(sql, cap)
             foreseen = [admission.consider(candidate) for candidate in candidates]
         # One that is there already is put again only if its object is damaged.
-        is_wanted = [result.outcome in (Outcome.ADDED, Outcome.ALREADY_THERE) for result in foreseen]
+        is_wanted = [
+            result.outcome in (Outcome.ADDED, Outcome.ALREADY_THERE) and result.key == candidate.key
+            for candidate, result in zip(candidates, foreseen, strict=True)
+        ]
         wanted = list(compress(candidates, is_wanted))
         with self._claiming([candidate.key for candidate in wanted]):
             self._frames.put_all(frames[candidate.key] for candidate in wanted)
