@@ -85,6 +85,15 @@ def test_a_study_gets_one_report_and_one_picture_and_no_loop(bridge, service, st
         assert [frame.time_seconds for frame in curve.frames] == [None] * 3 + [at / 5 for at in range(10)]
         assert number(report, "WORST") == pytest.approx(curve.summary.worst_score, abs=1e-4)
         assert (number(report, "FRAMES"), number(report, "FPS")) == (FRAMES, 5)
+        assert [number(report, code) for code in ("IMPROVED", "BURDEN", "PGRADE3")] == pytest.approx(
+            [
+                curve.summary.improved_probability,
+                curve.summary.burden,
+                curve.summary.worst_grade_probabilities[3],
+            ],
+            abs=1e-4,
+        )
+        assert named(report, "EVALUABLE")[0].TextValue == "yes"
         assert {item.TextValue for item in named(report, "111003")} == {info.model_id}
         assert "acquisition time" in named(report, "METHOD")[0].TextValue
         link = f"http://127.0.0.1:8050/studies/{info.study_id}"

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from endorank.studies.curve import build_curve
-from endorank.studies.export import curve_csv, headline
+from endorank.studies.export import curve_csv
 from endorank.studies.messages import FrameResult
 from endorank.studies.picture import curve_png
+from endorank.studies.wording import headline
 
 
 def curve_of(scores, fps=None, flawed=(), times=None):
@@ -33,16 +34,16 @@ def curve_of(scores, fps=None, flawed=(), times=None):
 def test_of_stills_the_worst_assessable_frame_counts():
     curve = curve_of([0, 5, 1, 2, 9, 3], flawed={4})
     assert [frame.smoothed for frame in curve.frames] == [0, 1, 2, 2, None, 3]
-    assert (curve.summary.worst_score, curve.summary.worst_frames) == (5, [1, 5, 3, 2, 0])
+    assert (curve.summary.worst_score, curve.summary.worst_frames) == (5, [1, 5])
 
 
-def test_in_video_a_spike_does_not_count_but_two_seconds_do():
+def test_in_video_a_spike_does_not_count_but_three_seconds_do():
     scores = np.zeros(100)
-    scores[10], scores[50:62] = 9, 2
+    scores[10], scores[50:65] = 9, 2
     summary = curve_of(scores, fps=5).summary
     assert summary.worst_score == 2
-    assert 50 <= summary.worst_frames[0] < 62
-    assert np.diff(sorted(summary.worst_frames)).min() >= 10
+    (peak,) = summary.peaks
+    assert 10 <= peak.seconds == peak.index / 5 < 13
 
 
 def test_a_glimpse_amid_blur_does_not_set_the_worst_score():
@@ -111,7 +112,8 @@ def test_the_line_is_the_two_second_rolling_median(scores, fps, flawed):
 def test_with_nothing_assessable_there_is_no_score(scores):
     curve = curve_of(scores, flawed={0, 1})
     assert (curve.summary.worst_score, curve.summary.percent_assessable) == (None, 0)
-    assert "nothing is assessable" in headline(curve.summary)
+    assert headline(curve.summary).startswith("Not evaluable")
+    assert curve.summary.cautions == ["No grade: nothing is assessable."]
     assert Image.open(io.BytesIO(curve_png(curve, None, title=r"$\broken{"))).format == "PNG"
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Out = Annotated[
     Path | None,
-    Option(metavar="DIR", file_okay=False, help="Write curve.csv, curve.json and curve.png here."),
+    Option(metavar="DIR", file_okay=False, help="Write curve.csv, .json and .png, and summary.csv, here."),
 ]
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -36,7 +36,7 @@ def show_curve(
     **more: object,
 ) -> None:
     """Print a curve after the facts in `more`, and write its files if there is a folder for them."""
-    from endorank.studies.export import curve_csv, curve_json
+    from endorank.studies.export import curve_csv, curve_json, summary_csv
 
     if as_json:
         print(curve_json(curve, sources, **more))
@@ -47,15 +47,14 @@ def show_curve(
 
         out.mkdir(parents=True, exist_ok=True)
         (out / "curve.json").write_text(curve_json(curve, sources, **more))
-        (out / "curve.csv").write_text(
-            curve_csv(curve, sources), "utf-8-sig", errors="backslashreplace", newline=""
-        )
+        for name, text in [("curve.csv", curve_csv(curve, sources)), ("summary.csv", summary_csv(curve))]:
+            (out / name).write_text(text, "utf-8-sig", errors="backslashreplace", newline="")
         (out / "curve.png").write_bytes(curve_png(curve, pixels_of, title))
-        note(f"Wrote curve.csv, curve.json and curve.png to {out}")
+        note(f"Wrote curve.csv, curve.json, curve.png and summary.csv to {out}")
 
 
 def _say_curve(curve: "Curve", sources: Mapping[int, str], facts: Mapping[str, object]) -> None:
-    from endorank.studies.export import headline
+    from endorank.studies.wording import grade_figures, headline, left_out_line, where
 
     for name, value in facts.items():
         label = _LABELS.get(name, name.replace("_", " ").capitalize())
@@ -63,14 +62,23 @@ def _say_curve(curve: "Curve", sources: Mapping[int, str], facts: Mapping[str, o
     say(f"{_sparkline(curve)}\n{headline(curve.summary)}")
     for summary in curve.segments:
         say(f"  {summary.segment}: {headline(summary)}")
+    for caution in curve.summary.cautions:
+        say(caution)
+    if curve.summary.worst_grade is not None:
+        for figure in grade_figures(curve):
+            say(f"{figure.name}: {figure.value} ({figure.note})")
+    if curve.summary.left_out:
+        say(left_out_line(curve.summary.left_out))
 
     by_index = {frame.index: frame for frame in curve.frames}
     rows = []
-    for index in curve.summary.worst_frames:
-        frame = by_index[index]
-        rows.append([sources.get(index, index), frame.smoothed, frame.score, frame.uncertainty])
+    for peak in curve.summary.peaks:
+        frame = by_index[peak.index]
+        rows.append(
+            [where(peak), peak.score, frame.score, frame.uncertainty, sources.get(peak.index, peak.index)]
+        )
     if rows:
-        table(["worst frames", "smoothed", "score", "uncertainty"], rows)
+        table(["worst frames", "peak score", "own score", "uncertainty", "source"], rows)
 
 
 def _sparkline(curve: "Curve") -> str:

@@ -64,7 +64,7 @@ def compare(
     before: str, after: str, model: ModelId = None, as_json: Json = False, server: Server = None
 ) -> None:
     """Two studies of one patient, both scored by one model, in the order of their days."""
-    from endorank.studies.export import change_in_words, headline
+    from endorank.studies.wording import change_in_words, headline
 
     change = connect(server).compare(before, after, model)
     if as_json:

@@ -34,7 +34,8 @@ class WithFolder:
             rows.append(row)
             progress.on_frame()
         progress.check_something_was_read()
-        curve = build_curve(self._model.id, rows, self._model.card.calibration)
+        card = self._model.card
+        curve = build_curve(self._model.id, rows, card.calibration, card.preprocessing.plain_images)
         worst_origins = [progress.origins[index] for index in curve.summary.worst_frames]
         worst_pixels = cache(lambda: self._read_again(worst_origins))  # only if a picture is drawn
         return Result(curve, lambda row: worst_pixels()[row.key])

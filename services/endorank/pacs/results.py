@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import highdicom as hd
@@ -16,9 +16,9 @@ from endorank.frames.decoding import Pixels
 from endorank.media.header import MANUFACTURER
 from endorank.pacs.addressing import stand_in
 from endorank.pacs.records import Revision
-from endorank.studies.export import NOTICE
 from endorank.studies.messages import Curve, FrameResult
 from endorank.studies.picture import curve_png
+from endorank.studies.wording import NOTICE, headline, left_out_line, where
 
 SCHEME = "99ENDORANK"  # private, for lack of standard codes for these numbers
 _SERIES_NUMBER = 9000  # after the series of any endoscope
@@ -28,6 +28,7 @@ _COLON = Code("71854001", "SCT", "Colon")
 _COLONOSCOPY = Code("73761001", "SCT", "Colonoscopy")
 _NO_UNIT = Code("1", "UCUM", "no units")
 _PERCENT = Code("%", "UCUM", "percent")
+_SECONDS = Code("s", "UCUM", "seconds")
 _PER_SECOND = Code("/s", "UCUM", "per second")
 _SINGLE_FRAME = {
     uid.VLEndoscopicImageStorage,
@@ -36,6 +37,9 @@ _SINGLE_FRAME = {
 }
 
 warnings.filterwarnings("ignore", module="highdicom")  # they quote names that lack a caret
+
+
+_Text = tuple[str, str, str | None]  # a code of our own, its meaning, and a text that is left out if empty
 
 
 class _Number(NamedTuple):
@@ -115,6 +119,8 @@ def _whole_study(revision: Revision, curve: Curve, link: str) -> hd.sr.Measureme
     numbers = [
         _Number("WORST", "Worst severity score", summary.worst_score),
         _Number("GRADE", "Estimated worst grade", summary.worst_grade),
+        _Number("IMPROVED", "Probability that the worst grade is 1 or lower", summary.improved_probability),
+        _Number("BURDEN", "Mean expected grade", summary.burden),
         _Number("FRAMES", "Frames read", summary.frames_received),
         _Number("ASSESSABLE", "Assessable frames", summary.percent_assessable, _PERCENT),
         _Number("WITHHELD", "Pictures that are not endoscopy", _withheld(revision)),
@@ -122,17 +128,29 @@ def _whole_study(revision: Revision, curve: Curve, link: str) -> hd.sr.Measureme
     ]
     if _has_video(revision):
         numbers.append(_Number("FPS", "Video sampling rate", revision.fps, _PER_SECOND))
-    for level, share in zip(curve.grade_levels, summary.grade_shares, strict=False):
-        numbers.append(_Number(f"SHARE{level}", f"Assessable frames of grade {level}", 100 * share, _PERCENT))
     texts = [
+        ("RESULT", "Result", headline(summary)),
+        ("EVALUABLE", "Evaluable", "yes" if summary.evaluable else "no"),
+        ("NOGRADE", "Reason for giving no grade", summary.no_grade),
+        ("GRADENAME", "Estimated worst grade in words", summary.worst_grade_name),
+        ("CAUTION", "Cautions", " ".join(summary.cautions)),
+        ("LEFTOUT", "Frames that are not assessable", left_out_line(summary.left_out)),
         ("NOTICE", "Intended use", NOTICE),
         ("METHOD", "Reading of the images", _method(revision)),
         ("LINK", "Study page", link),
     ]
-    group = _group(revision, "Whole study", numbers)
-    for code, meaning, text in texts:
-        group[0].ContentSequence.append(hd.sr.TextContentItem(Code(code, SCHEME, meaning), text, "CONTAINS"))
-    return group
+    return _group(revision, "Whole study", [*numbers, *_by_grade(curve)], texts)
+
+
+def _by_grade(curve: Curve) -> Iterator[_Number]:
+    """Each grade's probability of being the worst, and its share of the frames."""
+    if curve.summary.worst_grade is None:
+        return
+    for at, (level, name) in enumerate(zip(curve.grade_levels, curve.grade_names, strict=True)):
+        probability = curve.summary.worst_grade_probabilities[at]
+        percent = 100 * curve.summary.grade_shares[at]
+        yield _Number(f"PGRADE{level}", f"Probability that the worst grade is {name}", probability)
+        yield _Number(f"SHARE{level}", f"Assessable frames of grade {name}", percent, _PERCENT)
 
 
 def _worst_frames(revision: Revision, curve: Curve) -> list[hd.sr.MeasurementsAndQualitativeEvaluations]:
@@ -140,16 +158,19 @@ def _worst_frames(revision: Revision, curve: Curve) -> list[hd.sr.MeasurementsAn
     # By index, since frames were numbered in just this order.
     origins = [(instance.header, sent.number) for instance in revision.instances for sent in instance.frames]
     groups = []
-    for rank, index in enumerate(curve.summary.worst_frames, start=1):
-        frame = curve.frames[index]
-        header, frame_number = origins[index]
+    for rank, peak in enumerate(curve.summary.peaks, start=1):
+        frame = curve.frames[peak.index]
+        header, frame_number = origins[peak.index]
         frame_numbers = None if header.sop_class in _SINGLE_FRAME else [frame_number]
         source = hd.sr.SourceImageForMeasurementGroup(header.sop_class, header.uid, frame_numbers)
         numbers = [
             _Number("SCORE", "Severity score", frame.score),
             _Number("UNCERTAINTY", "Uncertainty of the score", frame.uncertainty),
+            _Number("PEAK", "Score that ranked the frame", peak.score),
+            _Number("TIME", "Time in the study's video", peak.seconds, _SECONDS),
         ]
-        groups.append(_group(revision, f"Worst frame {rank}", numbers, source))
+        texts = [("WHERE", "Place in the study", where(peak))]
+        groups.append(_group(revision, f"Worst frame {rank}", numbers, texts, source))
     return groups
 
 
@@ -157,11 +178,12 @@ def _group(
     revision: Revision,
     name: str,
     numbers: Sequence[_Number],
+    texts: Sequence[_Text],
     *sources: hd.sr.SourceImageForMeasurementGroup,
 ) -> hd.sr.MeasurementsAndQualitativeEvaluations:
     model = hd.sr.AlgorithmIdentification(name=MANUFACTURER, version=revision.model_id)
     tracking_uid = uid.generate_uid(entropy_srcs=[revision.report_uid, name])  # the same at a second sending
-    return hd.sr.MeasurementsAndQualitativeEvaluations(
+    group = hd.sr.MeasurementsAndQualitativeEvaluations(
         tracking_identifier=hd.sr.TrackingIdentifier(tracking_uid, name),
         finding_sites=[hd.sr.FindingSite(_COLON)],
         measurements=[
@@ -171,6 +193,11 @@ def _group(
         ],
         source_images=sources or None,
     )
+    for code, meaning, text in texts:
+        if text:
+            item = hd.sr.TextContentItem(Code(code, SCHEME, meaning), str(text), "CONTAINS")
+            group[0].ContentSequence.append(item)
+    return group
 
 
 def _earlier_report(revision: Revision, earlier: Revision) -> Dataset:

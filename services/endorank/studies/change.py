@@ -2,8 +2,8 @@
 
 import math
 
-from endorank.studies.messages import Change, Direction, Study, StudyInfo
-from endorank.studies.smoothing import Point, smooth
+from endorank.studies.messages import Change, Direction, Evidence, Study, StudyInfo
+from endorank.studies.smoothing import Point, smooth, views_of
 
 
 def change_between(before: Study, after: Study) -> Change:
@@ -13,14 +13,15 @@ def change_between(before: Study, after: Study) -> Change:
     """
     if is_reversed(before.info, after.info):
         before, after = after, before
-    earlier = smooth(before.curve.frames)
-    later = smooth(after.curve.frames)
+    earlier = views_of(smooth(before.curve.frames, before.curve.grade_cuts))
+    later = views_of(smooth(after.curve.frames, after.curve.grade_cuts))
     is_still = [point.seconds is None for point in [*earlier, *later]]
     alike = all(is_still) or not any(is_still)
-    if not earlier or not later:
+    if not (before.curve.summary.evaluable and after.curve.summary.evaluable):
         return Change(before=before, after=after, alike=alike)
 
     was, now = _worst(earlier), _worst(later)
+    alike = alike and was.evidence is now.evidence  # one may be a freeze
     difference = now.severity - was.severity
     if not alike:
         difference = max((_agreed_part(difference, one) for one in _like_for_like(earlier, later)), key=abs)
@@ -35,22 +36,22 @@ def is_reversed(before: StudyInfo, after: StudyInfo) -> bool:
 
 
 def _like_for_like(earlier: list[Point], later: list[Point]) -> list[float]:
-    """The change in the stills and in the video, as far as both studies have them.
+    """The change in the stills and freezes, and in the moving video, as far as both studies have them.
 
-    A still counts alone and a video by its median, which is lower, so the two cannot be set against each other.
+    A still counts alone and a video by what is sustained, which is lower, so neither can be set against the other.
     If that is all there is, the one measure that they share is the worst single frame.
     """
     changes = []
-    for stills in (True, False):
-        was = [point for point in earlier if (point.seconds is None) == stills]
-        now = [point for point in later if (point.seconds is None) == stills]
+    for kinds in ({Evidence.STILL, Evidence.FREEZE}, {Evidence.VIDEO}):
+        was = [point for point in earlier if point.evidence in kinds]
+        now = [point for point in later if point.evidence in kinds]
         if was and now:
             changes.append(_worst(now).severity - _worst(was).severity)
     return changes or [max(point.score for point in later) - max(point.score for point in earlier)]
 
 
 def _worst(points: list[Point]) -> Point:
-    return max(points, key=lambda point: (point.severity, point.score))
+    return max(points, key=lambda point: (point.severity, point.sustained, point.score))
 
 
 def _agreed_part(first: float, second: float) -> float:

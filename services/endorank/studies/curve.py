@@ -1,37 +1,47 @@
-"""A study's curve and its summary, as a pure function of its rows."""
+"""A study's curve, as a pure function of its rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from endorank.batches import batched
 from endorank.frames.capture import Segment
 from endorank.ranker.calibration import Calibration
-from endorank.studies.messages import Curve, FrameResult, Summary
-from endorank.studies.smoothing import WINDOW_SECONDS, Point, smooth
+from endorank.ranker.grades import level_names
+from endorank.studies.freezes import freeze_starts
+from endorank.studies.messages import Curve, FrameResult
+from endorank.studies.smoothing import Point, smooth
+from endorank.studies.summary import summarise
 
 SUMMARY_VERSION = 2  # raise it when the same rows would give another worst score; stored ones are then redone
-WORST_FRAMES = 5
 _GRADED_AT_ONCE = 10_000  # rows; it bounds the memory that a long study takes
 
 
-def build_curve(model_id: str, rows: Iterable[FrameResult], calibration: Calibration | None) -> Curve:
-    """Smooth a study's rows, grade them, and summarise the whole and each segment."""
-    rows = sorted(rows, key=lambda row: row.index)
-    points = smooth(rows)
+def build_curve(
+    model_id: str, rows: Iterable[FrameResult], calibration: Calibration | None, plain_images: bool = False
+) -> Curve:
+    """Find a study's freezes, smooth its rows, grade them, and summarise the whole and each segment."""
+    rows = _with_freezes(sorted(rows, key=lambda row: row.index))
+    levels = calibration.levels if calibration else ()
+    cuts = calibration.cuts if calibration else ()
+    points = smooth(rows, cuts)
+    summary = summarise(rows, points, calibration, plain_images)
     segments = []
     for segment in Segment:
         its_rows = [row for row in rows if row.segment is segment]
         if its_rows:
-            segments.append(_summarise(its_rows, smooth(its_rows), calibration, segment))
+            its_points = _at_most(summary.worst_score, smooth(its_rows, cuts))
+            its_summary = summarise(its_rows, its_points, calibration, plain_images)
+            segments.append(its_summary.model_copy(update={"segment": segment}))
     smoothed_at = {point.row.index: point.smoothed for point in points}
     smoothed_rows = (replace(row, smoothed=smoothed_at.get(row.index)) for row in rows)
     return Curve(
         model_id=model_id,
         frames=with_grades(smoothed_rows, calibration),
-        summary=_summarise(rows, points, calibration),
+        summary=summary,
         segments=segments,
-        grade_levels=calibration.levels if calibration else (),
-        grade_cuts=calibration.cuts if calibration else (),
+        grade_levels=levels,
+        grade_cuts=cuts,
+        grade_names=level_names(levels, plain_images),
     )
 
 
@@ -51,46 +61,13 @@ def with_grades(rows: Iterable[FrameResult], calibration: Calibration | None) ->
     return graded
 
 
-def _summarise(
-    rows: Sequence[FrameResult],
-    points: list[Point],
-    calibration: Calibration | None,
-    segment: Segment | None = None,
-) -> Summary:
-    worst_first = sorted(points, key=lambda point: (-point.severity, -point.score, point.row.index))
-    worst_score = worst_first[0].severity if points else None
-    worst_grade = None
-    grade_shares = []
-    if calibration and points:
-        worst_grade = int(calibration.grades([worst_first[0].severity])[0])
-        grades = calibration.grades([point.score for point in points])
-        grade_shares = [(grades == level).mean() for level in calibration.levels]
-    return Summary(
-        segment=segment,
-        worst_score=worst_score,
-        worst_grade=worst_grade,
-        worst_frames=_first_distinct(worst_first),
-        percent_assessable=100 * len(points) / len(rows) if rows else 0.0,
-        frames_received=len(rows),
-        frames_scored=sum(row.score is not None for row in rows),
-        frames_rejected=sum(row.error is not None for row in rows),
-        frames_assessable=len(points),
-        grade_shares=grade_shares,
-    )
+def _at_most(worst_score: float | None, points: list[Point]) -> list[Point]:
+    """A segment's points, which must not read worse than the whole study does."""
+    if worst_score is None:
+        return points
+    return [point._replace(severity=min(point.severity, worst_score)) for point in points]
 
 
-def _first_distinct(ranked: Iterable[Point]) -> list[int]:
-    """The indices of the first few points that differ in their pixels and in their moment."""
-    chosen: list[Point] = []
-    for point in ranked:
-        if not any(point.row.key == other.row.key or _same_moment(point, other) for other in chosen):
-            chosen.append(point)
-        if len(chosen) == WORST_FRAMES:
-            break
-    return [point.row.index for point in chosen]
-
-
-def _same_moment(first: Point, second: Point) -> bool:
-    if first.seconds is None or second.seconds is None:
-        return False
-    return abs(first.seconds - second.seconds) < WINDOW_SECONDS
+def _with_freezes(rows: list[FrameResult]) -> list[FrameResult]:
+    starts = freeze_starts(rows)
+    return [replace(row, freeze_start=starts[row.index]) if row.index in starts else row for row in rows]

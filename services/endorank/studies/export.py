@@ -1,61 +1,39 @@
-"""A curve in a line of words, as JSON and as CSV."""
+"""A curve as JSON and as CSV, and its frames' places on a chart."""
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 
 from endorank.studies.clock import elapsed
-from endorank.studies.messages import Change, Curve, Direction, FrameResult, Summary
+from endorank.studies.messages import Curve, FrameResult, Summary
+from endorank.studies.wording import left_out_line
 from endorank.tables import table_text
 
-NOTICE = "For research only. Not a diagnosis."
 _COLUMNS = [
-    field.name for field in fields(FrameResult) if field.name not in ("grade_probabilities", "sketch")
+    "index",
+    "key",
+    "time_seconds",
+    "segment",
+    "score",
+    "uncertainty",
+    "assessable",
+    "flaw",
+    "error",
+    "smoothed",
+    "grade",
 ]
-_VERDICTS = {
-    Direction.WORSE: "Worse",
-    Direction.BETTER: "Better",
-    Direction.UNCLEAR: "No clear change",
-}
-
-
-def headline(summary: Summary) -> str:
-    """A summary in one line: the worst score, its grade, and the counts of frames."""
-    counts = f"{summary.frames_assessable} of {summary.frames_received} frames assessable"
-    if summary.frames_rejected:
-        counts += f", {summary.frames_rejected} rejected"
-    if summary.worst_score is None:
-        return f"No score: nothing is assessable ({counts})"
-    grade = "" if summary.worst_grade is None else f", estimated grade {summary.worst_grade}"
-    return f"Worst score {summary.worst_score:.2f}{grade} ({counts})"
-
-
-def change_in_words(change: Change) -> tuple[str, str]:
-    """A headline, and what a reader should know about it."""
-    if change.direction is None:
-        return "The studies cannot be compared, since one has no assessable frame", ""
-    was, now = change.before.curve.summary, change.after.curve.summary
-    verdict = _VERDICTS[change.direction]
-    if change.direction is Direction.UNCLEAR and not change.alike:
-        verdict = "These studies cannot show whether anything changed"
-    text = f"{verdict}: the worst score went from {was.worst_score:z.2f} to {now.worst_score:z.2f}"
-    if change.alike:
-        text += f" ({change.worst_score_change:+z.2f})"
-    if was.worst_grade is not None:
-        text += f", and the estimated grade from {was.worst_grade} to {now.worst_grade}"
-
-    notes = []
-    if not change.alike:
-        notes.append(
-            "A still counts alone and a video by its two-second median, so these two scores are not alike. "
-            f"The change that also shows like for like is {change.worst_score_change:+z.2f}."
-        )
-    first_day, second_day = change.before.info.day, change.after.info.day
-    if first_day is None or second_day is None or first_day == second_day:
-        notes.append("Their days do not tell which came first, so the studies are in the order given.")
-    else:
-        notes.append(f"From day {first_day} to day {second_day}.")
-    return text, " ".join(notes)
+_LATER_COLUMNS = ["unusable", "freeze_start"]  # they come last, so that no column of release 0.1.0 moves
+_SUMMARY_COLUMNS = [
+    "segment",
+    "evaluable",
+    "no_grade",
+    "worst_score",
+    "worst_grade",
+    "worst_grade_name",
+    "improved_probability",
+    "burden",
+    "frames_received",
+    "frames_assessable",
+]
 
 
 def places(frames: Sequence[FrameResult]) -> tuple[dict[int, float], bool]:
@@ -79,12 +57,31 @@ def curve_json(curve: Curve, sources: Mapping[int, str], **more: object) -> str:
 
 def curve_csv(curve: Curve, sources: Mapping[int, str]) -> str:
     """A curve as CSV, with a row for each frame."""
-    header = ["source", *_COLUMNS, *(f"p_grade_{level}" for level in curve.grade_levels)]
+    header = ["source", *_COLUMNS, *_probability_columns(curve), "grade_name", *_LATER_COLUMNS]
     no_grades = [None] * len(curve.grade_levels)
+    names: dict[int | None, str] = dict(zip(curve.grade_levels, curve.grade_names, strict=True))
 
     def cells(frame: FrameResult) -> list[object]:
         values = [getattr(frame, name) for name in _COLUMNS]
         probabilities = frame.grade_probabilities or no_grades
-        return [sources.get(frame.index), *values, *probabilities]
+        later_values = [getattr(frame, name) for name in _LATER_COLUMNS]
+        return [sources.get(frame.index), *values, *probabilities, names.get(frame.grade), *later_values]
 
     return table_text(header, map(cells, curve.frames))
+
+
+def summary_csv(curve: Curve) -> str:
+    """A curve's result as CSV, with a row for the whole study and then one for each segment."""
+    header = [*_SUMMARY_COLUMNS, *_probability_columns(curve), "left_out", "cautions"]
+    no_grades = [None] * len(curve.grade_levels)
+
+    def cells(summary: Summary) -> list[object]:
+        values = [getattr(summary, name) for name in _SUMMARY_COLUMNS]
+        probabilities = summary.worst_grade_probabilities or no_grades
+        return [*values, *probabilities, left_out_line(summary.left_out), " ".join(summary.cautions)]
+
+    return table_text(header, map(cells, [curve.summary, *curve.segments]))
+
+
+def _probability_columns(curve: Curve) -> list[str]:
+    return [f"p_grade_{level}" for level in curve.grade_levels]

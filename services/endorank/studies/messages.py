@@ -50,14 +50,48 @@ class FrameResult:
     grade: int | None = None
     grade_probabilities: tuple[float, ...] = ()
     unusable: str | None = None
+    freeze_start: int | None = None
     # It is stored, so that freezes can be found, but it is of no use to a client.
     sketch: Annotated[bytes | None, Field(exclude=True)] = field(
         default=None, repr=False, compare=False, metadata={"sent": False}
     )
 
 
+class Evidence(StrEnum):
+    """What a peak's score rests on."""
+
+    STILL = "still"
+    FREEZE = "freeze"
+    VIDEO = "video"
+
+
+class Peak(Value):
+    """One of the worst frames, with the score that ranked it."""
+
+    index: int
+    seconds: float | None = None
+    score: float
+    evidence: Evidence
+
+
+class LeftOut(Value):
+    """How many frames are not assessable for one reason."""
+
+    flaw: Flaw | None = None
+    unusable: str | None = None
+    frames: int
+
+
+class NoGrade(StrEnum):
+    """Why a study is not evaluable."""
+
+    NOTHING_ASSESSABLE = "nothing_assessable"
+    TOO_LITTLE_ASSESSABLE = "too_little_assessable"
+    MODEL_DOES_NOT_FIT = "model_does_not_fit"
+
+
 class Summary(Value):
-    """The worst score and the counts of frames, for a whole study or for one segment."""
+    """The result and the counts of frames, for a whole study or for one segment."""
 
     segment: Segment | None = None
     worst_score: float | None = None
@@ -69,6 +103,15 @@ class Summary(Value):
     frames_rejected: int
     frames_assessable: int
     grade_shares: list[float]
+    evaluable: bool
+    no_grade: NoGrade | None = None
+    worst_grade_name: str | None = None
+    worst_grade_probabilities: list[float] = Field(default_factory=list)
+    improved_probability: float | None = None
+    burden: float | None = None
+    peaks: list[Peak]
+    left_out: list[LeftOut]
+    cautions: list[str] = Field(default_factory=list)
 
 
 class Curve(Value):
@@ -80,6 +123,7 @@ class Curve(Value):
     segments: list[Summary]
     grade_levels: tuple[int, ...] = ()
     grade_cuts: tuple[float, ...] = ()
+    grade_names: tuple[str, ...] = ()
 
 
 class StudyInfo(Value):

@@ -18,7 +18,7 @@ from endorank.store.room import check_room
 from endorank.studies.change import change_between
 from endorank.studies.curve import build_curve
 from endorank.studies.intake import Intake
-from endorank.studies.messages import Change, FrameResult, Start, Study
+from endorank.studies.messages import Change, Curve, FrameResult, Start, Study
 from endorank.studies.opening import Opener
 from endorank.studies.pending import with_scores
 from endorank.studies.stored import StoredStudies, StudyRow, info_of
@@ -82,7 +82,7 @@ class Studies:
                 )
             keys = [row.key for row in rows if row.key]
             rows = with_scores(rows, self.stored_scores.fresh(model_id, keys))
-            return Study(info=info_of(stored), curve=build_curve(model_id, rows, card.calibration))
+            return Study(info=info_of(stored), curve=self._curve(model_id, rows))
 
     def compare(self, before_id: str, after_id: str, model_id: str | None, viewer: str) -> Change:
         """How a patient changed. Scores of two models are not comparable, so a study may be scored again."""
@@ -115,7 +115,11 @@ class Studies:
             except (NotFound, Damaged) as error:
                 log.warning("a study has no summary: %s", error)
 
+    def _curve(self, model_id: str, rows: list[FrameResult]) -> Curve:
+        card = self.models.card(model_id)
+        return build_curve(model_id, rows, card.calibration, card.preprocessing.plain_images)
+
     def _study(self, stored: StudyRow, rows: list[FrameResult]) -> Study:
-        curve = build_curve(stored.model_id, rows, self.models.card(stored.model_id).calibration)
+        curve = self._curve(stored.model_id, rows)
         worst_score = curve.summary.worst_score if stored.complete else None
         return Study(info=info_of(stored).changed(worst_score=worst_score), curve=curve)

@@ -13,6 +13,7 @@ from endorank.frames.cleaning import Frame, squared
 from endorank.frames.decoding import Pixels
 from endorank.frames.quality import Flaw
 from endorank.scoring.scores import Scores
+from endorank.studies.freezes import sketch_of
 from endorank.studies.messages import FrameResult
 
 if TYPE_CHECKING:
@@ -48,7 +49,8 @@ def with_frame(row: FrameResult, frame: Frame, side: int) -> PendingRow:
     """
     if not frame.is_endoscopy:
         return PendingRow(replace(row, flaw=frame.flaw))
-    row = replace(row, key=frame.key, flaw=frame.flaw, assessable=frame.flaw is None)
+    sketch = None if row.time_seconds is None else sketch_of(frame.pixels)
+    row = replace(row, key=frame.key, flaw=frame.flaw, assessable=frame.flaw is None, sketch=sketch)
     return PendingRow(row, frame, squared(frame.pixels, side))
 
 

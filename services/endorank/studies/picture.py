@@ -1,56 +1,86 @@
 """A curve as a picture, after Kadota et al.'s figure 8, with the worst frames beneath."""
 
 import io
+import textwrap
 from collections.abc import Callable
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from endorank.frames.decoding import Pixels
-from endorank.studies.curve import WORST_FRAMES
-from endorank.studies.export import NOTICE, headline, places
+from endorank.studies.export import places
 from endorank.studies.messages import Curve, FrameResult
+from endorank.studies.peaks import MAX_PEAKS
+from endorank.studies.wording import NOTICE, figures, left_out_line, where
 
 _RED = "#b3261e"
 _BLUE = "#1f5fa8"
 _GREY = "#5f6368"
+_AMBER = "#7a4b00"
+_LINE_POINTS = 14  # from one line of text to the next
+_LINE_LETTERS = 150
 
 
 def curve_png(curve: Curve, pixels_of: Callable[[FrameResult], Pixels], title: str = "Severity") -> bytes:
-    """Draw a curve and its worst frames as a PNG. `pixels_of` is asked for those frames only."""
+    """Draw a curve, its result and its worst frames as a PNG. `pixels_of` is asked for those frames only."""
     place, timed = places(curve.frames)
     by_index = {frame.index: frame for frame in curve.frames}
 
-    figure = Figure(figsize=(11, 6.6), dpi=110, layout="constrained")
-    grid = figure.add_gridspec(2, WORST_FRAMES, height_ratios=[2, 1])
-    axes = figure.add_subplot(grid[0, :])
-    axes.set_title(f"{title}\n{headline(curve.summary)}", loc="left", parse_math=False)
-    axes.set(xlabel="Time (s)" if timed else "Capture order", ylabel="Score (higher is worse)")
+    figure = Figure(figsize=(11, 8), dpi=110, layout="constrained")
+    figure.suptitle(title, x=0.01, ha="left", parse_math=False)
+    grid = figure.add_gridspec(3, MAX_PEAKS, height_ratios=[0.85, 2, 1])
+    _write_result(figure.add_subplot(grid[0, :]), curve)
+    axes = figure.add_subplot(grid[1, :])
+    axes.set(xlabel="Time (min:s)" if timed else "Capture order", ylabel="Score (higher is worse)")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.locator_params("x", integer=True)
+    axes.locator_params("x", integer=True, steps=[1, 2, 3, 6, 10] if timed else None)
+    if timed:
+        axes.xaxis.set_major_formatter(lambda seconds, _: f"{seconds // 60:.0f}:{seconds % 60:02.0f}")
     _draw_scores(axes, sorted(curve.frames, key=lambda frame: place[frame.index]), place)
     _draw_grades(axes, curve)
-    for rank, index in enumerate(curve.summary.worst_frames, start=1):
-        frame = by_index[index]
+    for rank, peak in enumerate(curve.summary.peaks, start=1):
+        frame = by_index[peak.index]
         axes.annotate(
             str(rank),
-            (place[index], frame.score or 0),
+            (place[peak.index], frame.score or 0),
             (0, 7),
             textcoords="offset points",
             ha="center",
             weight="bold",
         )
-        thumbnail = figure.add_subplot(grid[1, rank - 1])
+        thumbnail = figure.add_subplot(grid[2, rank - 1])
         thumbnail.imshow(pixels_of(frame))
-        where = f"{place[index]:.1f} s" if timed else f"frame {index}"
-        thumbnail.set_title(f"{rank}. {where}: {frame.score:.2f} ± {frame.uncertainty:.2f}", fontsize=9)
+        thumbnail.set_title(f"{rank}. {where(peak)}\nPeak score {peak.score:z.2f}", fontsize=9)
         thumbnail.set_axis_off()
     figure.supxlabel(f"{NOTICE} Scores compare only within model {curve.model_id}.", fontsize=8, color=_GREY)
     out = io.BytesIO()
     figure.savefig(out, format="png")
     return out.getvalue()
+
+
+def _write_result(axes: Axes, curve: Curve) -> None:
+    """The figures side by side, and beneath them the cautions and what was left out."""
+
+    def write(text: str, left: float, line: float, **style: Any) -> None:
+        offset = (0, -line * _LINE_POINTS)
+        style |= {"va": "top", "parse_math": False, "in_layout": False}
+        axes.annotate(text, (left, 1), offset, "axes fraction", "offset points", **style)
+
+    axes.set_axis_off()
+    found = figures(curve)
+    for column, one in enumerate(found):
+        left = column / len(found)
+        write(one.name, left, 0, color=_GREY, size=9)
+        write(one.value, left, 0.9, size=15, weight="bold")
+        write(textwrap.fill(one.note, _LINE_LETTERS // len(found)), left, 2.3, color=_GREY, size=8)
+    first_line = 4.2
+    for line, caution in enumerate(curve.summary.cautions):
+        write(caution, 0, first_line + line, color=_AMBER, size=9, weight="bold")
+    left_out = textwrap.shorten(left_out_line(curve.summary.left_out), _LINE_LETTERS, placeholder=" …")
+    write(left_out, 0, first_line + len(curve.summary.cautions), color=_GREY, size=8)
 
 
 def _draw_scores(axes: Axes, frames: list[FrameResult], place: dict[int, float]) -> None:
@@ -73,7 +103,7 @@ def _draw_scores(axes: Axes, frames: list[FrameResult], place: dict[int, float])
             label="Not assessable",
         )
     axes.margins(x=0.01, y=0.12)
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize=8)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False, fontsize=8)
 
 
 def _column(frames: list[FrameResult], name: str) -> np.ndarray:
@@ -106,6 +136,6 @@ def _draw_grades(axes: Axes, curve: Curve) -> None:
     axes.set_ylim(low, high)
     edges = np.array([low, *curve.grade_cuts, high])
     grades = axes.secondary_yaxis("right")
-    grades.set_yticks((edges[1:] + edges[:-1]) / 2, [f"Grade {level}" for level in curve.grade_levels])
+    grades.set_yticks((edges[1:] + edges[:-1]) / 2, [f"Grade {name}" for name in curve.grade_names])
     grades.tick_params(length=0, colors=_BLUE)
     grades.spines["right"].set_visible(False)

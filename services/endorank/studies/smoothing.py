@@ -1,6 +1,7 @@
 """From frames' noisy scores to a line, and to what each frame says about the worst of the disease."""
 
 from bisect import bisect_left, bisect_right, insort
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from statistics import median
@@ -9,9 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from endorank.studies.clock import elapsed
-from endorank.studies.messages import FrameResult
+from endorank.studies.messages import Evidence, FrameResult
 
-WINDOW_SECONDS = 2.0
+LINE_SECONDS = 2.0  # the line is the median over this long
+SUSTAINED_SECONDS = 3.0  # about the shortest look that a doctor takes at a lesion
+SUSTAINED_QUANTILE = 0.25  # so three quarters of that time must reach a score
+LONG_SECONDS = (30.0, 10.0)  # longer looks, whose medians are surer
+SCATTER_GRADES = 0.5  # views of the same disease often differ by this much
+GLIMPSE_SECONDS = 1.0  # a view that is shorter, amid frames that are not assessable, needs another's support
 NEARBY_SECONDS = 10.0  # on either side of a frame
 MIN_NEIGHBOURS = 2  # on either side of a window, however far away they are
 
@@ -22,14 +28,16 @@ class Point(NamedTuple):
     row: FrameResult
     seconds: float | None  # on the study's clock; a still has none
     smoothed: float  # the curve's line at this frame
+    sustained: float  # its score, as far as the seconds around it bear it out; this ranks the worst frames
     severity: float  # what the frame counts for: the highest of these is the study's worst score
+    evidence: Evidence
 
     @property
     def score(self) -> float:
         return _score(self.row)
 
 
-def smooth(rows: Sequence[FrameResult]) -> list[Point]:
+def smooth(rows: Sequence[FrameResult], grade_cuts: Sequence[float]) -> list[Point]:
     """A point for each assessable row. The rows are in capture order."""
     video = []
     stills = []
@@ -39,7 +47,23 @@ def smooth(rows: Sequence[FrameResult]) -> list[Point]:
         else:
             video.append((seconds, row))
     video.sort(key=lambda timed: timed[0])
-    return [*_video_points(video), *_still_points(stills)]
+    grade_width = min(np.diff(grade_cuts).tolist(), default=0.0)
+    return [*_video_points(video, SCATTER_GRADES * grade_width), *_still_points(stills)]
+
+
+def views_of(points: Sequence[Point]) -> list[Point]:
+    """The points, with one in place of each freeze: its median frame, which counts alone as a still does."""
+    views = []
+    freezes = defaultdict(list)
+    for point in points:
+        if point.row.freeze_start is None:
+            views.append(point)
+        else:
+            freezes[point.row.freeze_start].append(point)
+    for frozen in freezes.values():
+        middle = sorted(frozen, key=lambda point: point.score)[len(frozen) // 2]
+        views.append(middle._replace(sustained=middle.score, severity=middle.score, evidence=Evidence.FREEZE))
+    return views
 
 
 def _still_points(rows: list[FrameResult]) -> Iterator[Point]:
@@ -51,53 +75,94 @@ def _still_points(rows: list[FrameResult]) -> Iterator[Point]:
         for at, row in enumerate(run):
             has_two_neighbours = 0 < at < len(run) - 1
             around = run[at - 1 : at + 2] if has_two_neighbours else [row]
-            yield Point(row, None, smoothed=median(map(_score, around)), severity=_score(row))
+            yield Point(row, None, median(map(_score, around)), _score(row), _score(row), Evidence.STILL)
 
 
-def _video_points(video: list[tuple[float, FrameResult]]) -> Iterator[Point]:
-    """Points for timed frames. Each counts by the rolling median, since a raw maximum grows with length.
-
-    Where less than half of the window is assessable, a median may be one misleading glimpse. But a bleeding
-    colon is patchy too. So such a frame counts as far as another moment nearby bears it out.
-    """
+def _video_points(video: list[tuple[float, FrameResult]], scatter: float) -> Iterator[Point]:
+    """Points for timed frames. A raw maximum grows with length, so each counts only as far as it is borne out."""
     all_times = [seconds for seconds, _ in video]
     times = [seconds for seconds, row in video if row.assessable]
     rows = [row for _, row in video if row.assessable]
-    medians = np.fromiter(_rolling_medians(times, [_score(row) for row in rows]), float)
-    for row, seconds, smoothed in zip(rows, times, medians.tolist(), strict=True):
-        severity = smoothed
-        is_patchy = 2 * len(_window(times, seconds)) < len(_window(all_times, seconds))
-        if is_patchy:
-            others = medians[_other_moments(times, seconds)]
+    if not rows:
+        return
+    scores = [_score(row) for row in rows]
+    line = _rolling_quantiles(times, scores, LINE_SECONDS, 0.5)
+    sustained = _sustained(times, scores, all_times)
+    worst = _worst_level(times, scores, sustained, scatter)
+    for row, seconds, smoothed, held in zip(rows, times, line, sustained.tolist(), strict=True):
+        yield Point(row, seconds, smoothed, held, min(held, worst), Evidence.VIDEO)
+
+
+def _sustained(times: list[float], scores: list[float], all_times: list[float]) -> np.ndarray:
+    """Each score, lowered to what most assessable frames of the seconds around it reach.
+
+    So a patchy view of a bleeding colon counts in full. But a mere glimpse may mislead, and counts as far as
+    another moment nearby bears it out.
+    """
+    held = np.minimum(scores, _rolling_quantiles(times, scores, SUSTAINED_SECONDS, SUSTAINED_QUANTILE))
+    sustained = held.copy()
+    for at, seconds in enumerate(times):
+        if _is_glimpse(times, all_times, seconds):
+            others = held[_other_moments(times, seconds)]
             if len(others):
-                severity = min(smoothed, float(others.max()))
-        yield Point(row, seconds, smoothed, severity)
+                sustained[at] = min(held[at], others.max())
+    return sustained
 
 
-def _rolling_medians(times: list[float], scores: list[float]) -> Iterator[float]:
-    """For each of the sorted times, the median score in the window around it."""
+def _worst_level(times: list[float], scores: list[float], sustained: np.ndarray, scatter: float) -> float:
+    """A video's worst score: that of the longest look that comes within `scatter` of the highest peak.
+
+    Among minutes of even disease, some seconds always score high by chance. A lesion stands out by more.
+    """
+    peak = float(sustained.max())
+    for seconds in LONG_SECONDS:
+        medians = _rolling_quantiles(times, scores, seconds, 0.5)
+        level = float(np.minimum(sustained, medians).max())
+        if level >= peak - scatter:
+            return level
+    return peak
+
+
+def _rolling_quantiles(times: list[float], scores: list[float], seconds: float, share: float) -> list[float]:
+    """For each of the sorted times, a quantile of the scores in the window around it."""
+    quantiles = []
     held: list[float] = []  # the window's scores, sorted
     previous = range(0)
-    for seconds in times:
-        window = _window(times, seconds)
+    for middle in times:
+        window = _window(times, middle, seconds)
         for entering in range(previous.stop, window.stop):
             insort(held, scores[entering])
         for leaving in range(previous.start, window.start):
             del held[bisect_left(held, scores[leaving])]
         previous = window
-        lower_middle = held[(len(held) - 1) // 2]
-        upper_middle = held[len(held) // 2]
-        yield (lower_middle + upper_middle) / 2
+        quantiles.append(_quantile(held, share))
+    return quantiles
 
 
-def _window(times: list[float], middle: float, seconds: float = WINDOW_SECONDS) -> range:
+def _quantile(ordered: list[float], share: float) -> float:
+    """A quantile of sorted values, interpolated between the two nearest."""
+    below, fraction = divmod(share * (len(ordered) - 1), 1)
+    low = ordered[int(below)]
+    if fraction == 0:
+        return low
+    return low + fraction * (ordered[int(below) + 1] - low)
+
+
+def _is_glimpse(times: list[float], all_times: list[float], middle: float) -> bool:
+    """Whether the assessable frames around a moment are a brief minority."""
+    seen = _window(times, middle, SUSTAINED_SECONDS)
+    is_brief = round(times[seen[-1]] - times[seen[0]], 3) < GLIMPSE_SECONDS
+    return is_brief and 2 * len(seen) < len(_window(all_times, middle, SUSTAINED_SECONDS))
+
+
+def _window(times: list[float], middle: float, seconds: float) -> range:
     """The positions of the sorted times that lie in a window."""
     return range(bisect_left(times, middle - seconds / 2), bisect_right(times, middle + seconds / 2))
 
 
 def _other_moments(times: list[float], middle: float) -> np.ndarray:
     """The positions outside a frame's window: all that are nearby, and at least a few on either side."""
-    own = _window(times, middle)
+    own = _window(times, middle, SUSTAINED_SECONDS)
     nearby = _window(times, middle, 2 * NEARBY_SECONDS)
     first = max(min(nearby.start, own.start - MIN_NEIGHBOURS), 0)
     stop = min(max(nearby.stop, own.stop + MIN_NEIGHBOURS), len(times))

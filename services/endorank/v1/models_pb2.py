@@ -26,7 +26,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x65ndorank/v1/models.proto\x12\x0b\x65ndorank.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x97\x02\n\tModelInfo\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12.\n\ncreated_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06served\x18\x03 \x01(\x08\x12\x14\n\x0cgrade_levels\x18\x04 \x03(\x05\x12\x16\n\x0etraining_pairs\x18\x05 \x01(\r\x12\x12\n\ntest_pairs\x18\x06 \x01(\r\x12\x1a\n\rtest_accuracy\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x1b\n\x13saw_deleted_patient\x18\x08 \x01(\x08\x12+\n\nprovenance\x18\t \x01(\x0b\x32\x17.google.protobuf.StructB\x10\n\x0e_test_accuracy\"\x13\n\x11ListModelsRequest\"<\n\x12ListModelsResponse\x12&\n\x06models\x18\x01 \x03(\x0b\x32\x16.endorank.v1.ModelInfo\"6\n\x13PromoteModelRequest\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12\r\n\x05\x66orce\x18\x02 \x01(\x08\"=\n\x14PromoteModelResponse\x12%\n\x05model\x18\x01 \x01(\x0b\x32\x16.endorank.v1.ModelInfo\"\x16\n\x14RollBackModelRequest\">\n\x15RollBackModelResponse\x12%\n\x05model\x18\x01 \x01(\x0b\x32\x16.endorank.v1.ModelInfo\")\n\x15\x43\x61librateModelRequest\x12\x10\n\x08model_id\x18\x01 \x01(\t\"?\n\x16\x43\x61librateModelResponse\x12%\n\x05model\x18\x01 \x01(\x0b\x32\x16.endorank.v1.ModelInfo2\xe5\x02\n\x0cModelService\x12M\n\nListModels\x12\x1e.endorank.v1.ListModelsRequest\x1a\x1f.endorank.v1.ListModelsResponse\x12S\n\x0cPromoteModel\x12 .endorank.v1.PromoteModelRequest\x1a!.endorank.v1.PromoteModelResponse\x12V\n\rRollBackModel\x12!.endorank.v1.RollBackModelRequest\x1a\".endorank.v1.RollBackModelResponse\x12Y\n\x0e\x43\x61librateModel\x12\".endorank.v1.CalibrateModelRequest\x1a#.endorank.v1.CalibrateModelResponseB\x18Z\x16\x65ndorank/v1;endorankv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x65ndorank/v1/models.proto\x12\x0b\x65ndorank.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xda\x02\n\tModelInfo\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12.\n\ncreated_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06served\x18\x03 \x01(\x08\x12\x14\n\x0cgrade_levels\x18\x04 \x03(\x05\x12\x16\n\x0etraining_pairs\x18\x05 \x01(\r\x12\x12\n\ntest_pairs\x18\x06 \x01(\r\x12\x1a\n\rtest_accuracy\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x1b\n\x13saw_deleted_patient\x18\x08 \x01(\x08\x12+\n\nprovenance\x18\t \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x13\n\x0bgrade_names\x18\n \x03(\t\x12\x1a\n\rgrade_warning\x18\x0b \x01(\tH\x01\x88\x01\x01\x42\x10\n\x0e_test_accuracyB\x10\n\x0e_grade_warning\"\x13\n\x11ListModelsRequest\"<\n\x12ListModelsResponse\x12&\n\x06models\x18\x01 \x03(\x0b\x32\x16.endorank.v1.ModelInfo\"6\n\x13PromoteModelRequest\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12\r\n\x05\x66orce\x18\x02 \x01(\x08\"=\n\x14PromoteModelResponse\x12%\n\x05model\x18\x01 \x01(\x0b\x32\x16.endorank.v1.ModelInfo\"\x16\n\x14RollBackModelRequest\">\n\x15RollBackModelResponse\x12%\n\x05model\x18\x01 \x01(\x0b\x32\x16.endorank.v1.ModelInfo\")\n\x15\x43\x61librateModelRequest\x12\x10\n\x08model_id\x18\x01 \x01(\t\"?\n\x16\x43\x61librateModelResponse\x12%\n\x05model\x18\x01 \x01(\x0b\x32\x16.endorank.v1.ModelInfo2\xe5\x02\n\x0cModelService\x12M\n\nListModels\x12\x1e.endorank.v1.ListModelsRequest\x1a\x1f.endorank.v1.ListModelsResponse\x12S\n\x0cPromoteModel\x12 .endorank.v1.PromoteModelRequest\x1a!.endorank.v1.PromoteModelResponse\x12V\n\rRollBackModel\x12!.endorank.v1.RollBackModelRequest\x1a\".endorank.v1.RollBackModelResponse\x12Y\n\x0e\x43\x61librateModel\x12\".endorank.v1.CalibrateModelRequest\x1a#.endorank.v1.CalibrateModelResponseB\x18Z\x16\x65ndorank/v1;endorankv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,23 +35,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z\026endorank/v1;endorankv1'
   _globals['_MODELINFO']._serialized_start=105
-  _globals['_MODELINFO']._serialized_end=384
-  _globals['_LISTMODELSREQUEST']._serialized_start=386
-  _globals['_LISTMODELSREQUEST']._serialized_end=405
-  _globals['_LISTMODELSRESPONSE']._serialized_start=407
-  _globals['_LISTMODELSRESPONSE']._serialized_end=467
-  _globals['_PROMOTEMODELREQUEST']._serialized_start=469
-  _globals['_PROMOTEMODELREQUEST']._serialized_end=523
-  _globals['_PROMOTEMODELRESPONSE']._serialized_start=525
-  _globals['_PROMOTEMODELRESPONSE']._serialized_end=586
-  _globals['_ROLLBACKMODELREQUEST']._serialized_start=588
-  _globals['_ROLLBACKMODELREQUEST']._serialized_end=610
-  _globals['_ROLLBACKMODELRESPONSE']._serialized_start=612
-  _globals['_ROLLBACKMODELRESPONSE']._serialized_end=674
-  _globals['_CALIBRATEMODELREQUEST']._serialized_start=676
-  _globals['_CALIBRATEMODELREQUEST']._serialized_end=717
-  _globals['_CALIBRATEMODELRESPONSE']._serialized_start=719
-  _globals['_CALIBRATEMODELRESPONSE']._serialized_end=782
-  _globals['_MODELSERVICE']._serialized_start=785
-  _globals['_MODELSERVICE']._serialized_end=1142
+  _globals['_MODELINFO']._serialized_end=451
+  _globals['_LISTMODELSREQUEST']._serialized_start=453
+  _globals['_LISTMODELSREQUEST']._serialized_end=472
+  _globals['_LISTMODELSRESPONSE']._serialized_start=474
+  _globals['_LISTMODELSRESPONSE']._serialized_end=534
+  _globals['_PROMOTEMODELREQUEST']._serialized_start=536
+  _globals['_PROMOTEMODELREQUEST']._serialized_end=590
+  _globals['_PROMOTEMODELRESPONSE']._serialized_start=592
+  _globals['_PROMOTEMODELRESPONSE']._serialized_end=653
+  _globals['_ROLLBACKMODELREQUEST']._serialized_start=655
+  _globals['_ROLLBACKMODELREQUEST']._serialized_end=677
+  _globals['_ROLLBACKMODELRESPONSE']._serialized_start=679
+  _globals['_ROLLBACKMODELRESPONSE']._serialized_end=741
+  _globals['_CALIBRATEMODELREQUEST']._serialized_start=743
+  _globals['_CALIBRATEMODELREQUEST']._serialized_end=784
+  _globals['_CALIBRATEMODELRESPONSE']._serialized_start=786
+  _globals['_CALIBRATEMODELRESPONSE']._serialized_end=849
+  _globals['_MODELSERVICE']._serialized_start=852
+  _globals['_MODELSERVICE']._serialized_end=1209
 # @@protoc_insertion_point(module_scope)

@@ -33,6 +33,8 @@ class ModelInfo(_message.Message):
     TEST_ACCURACY_FIELD_NUMBER: _builtins.int
     SAW_DELETED_PATIENT_FIELD_NUMBER: _builtins.int
     PROVENANCE_FIELD_NUMBER: _builtins.int
+    GRADE_NAMES_FIELD_NUMBER: _builtins.int
+    GRADE_WARNING_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
     served: _builtins.bool
     training_pairs: _builtins.int
@@ -41,6 +43,8 @@ class ModelInfo(_message.Message):
     test_accuracy: _builtins.float
     saw_deleted_patient: _builtins.bool
     """It learnt from a patient who has since been deleted."""
+    grade_warning: _builtins.str
+    """Only if the model lacks a level."""
     @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -50,6 +54,10 @@ class ModelInfo(_message.Message):
     @_builtins.property
     def provenance(self) -> _struct_pb2.Struct:
         """Its recipe, its seed and where it came from."""
+
+    @_builtins.property
+    def grade_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What to call each of grade_levels: "2", or "1 or lower" if it also stands for a level that the model lacks."""
 
     def __init__(
         self,
@@ -63,13 +71,20 @@ class ModelInfo(_message.Message):
         test_accuracy: _builtins.float | None = ...,
         saw_deleted_patient: _builtins.bool = ...,
         provenance: _struct_pb2.Struct | None = ...,
+        grade_names: _abc.Iterable[_builtins.str] | None = ...,
+        grade_warning: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_test_accuracy", b"_test_accuracy", "created_at", b"created_at", "provenance", b"provenance", "test_accuracy", b"test_accuracy"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_grade_warning", b"_grade_warning", "_test_accuracy", b"_test_accuracy", "created_at", b"created_at", "grade_warning", b"grade_warning", "provenance", b"provenance", "test_accuracy", b"test_accuracy"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_test_accuracy", b"_test_accuracy", "created_at", b"created_at", "grade_levels", b"grade_levels", "model_id", b"model_id", "provenance", b"provenance", "saw_deleted_patient", b"saw_deleted_patient", "served", b"served", "test_accuracy", b"test_accuracy", "test_pairs", b"test_pairs", "training_pairs", b"training_pairs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grade_warning", b"_grade_warning", "_test_accuracy", b"_test_accuracy", "created_at", b"created_at", "grade_levels", b"grade_levels", "grade_names", b"grade_names", "grade_warning", b"grade_warning", "model_id", b"model_id", "provenance", b"provenance", "saw_deleted_patient", b"saw_deleted_patient", "served", b"served", "test_accuracy", b"test_accuracy", "test_pairs", b"test_pairs", "training_pairs", b"training_pairs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__grade_warning: _TypeAlias = _typing.Literal["grade_warning"]  # noqa: Y015
+    _WhichOneofArgType__grade_warning: _TypeAlias = _typing.Literal["_grade_warning", b"_grade_warning"]  # noqa: Y015
     _WhichOneofReturnType__test_accuracy: _TypeAlias = _typing.Literal["test_accuracy"]  # noqa: Y015
     _WhichOneofArgType__test_accuracy: _TypeAlias = _typing.Literal["_test_accuracy", b"_test_accuracy"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__grade_warning) -> _WhichOneofReturnType__grade_warning | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__test_accuracy) -> _WhichOneofReturnType__test_accuracy | None: ...
 
 Global___ModelInfo: _TypeAlias = ModelInfo  # noqa: Y015

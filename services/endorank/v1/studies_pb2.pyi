@@ -76,6 +76,46 @@ SEGMENT_SIGMOID: Segment.ValueType  # 6
 SEGMENT_RECTUM: Segment.ValueType  # 7
 Global___Segment: _TypeAlias = Segment  # noqa: Y015
 
+class _NoGrade:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _NoGradeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NoGrade.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    NO_GRADE_UNSPECIFIED: _NoGrade.ValueType  # 0
+    NO_GRADE_NOTHING_ASSESSABLE: _NoGrade.ValueType  # 1
+    NO_GRADE_TOO_LITTLE_ASSESSABLE: _NoGrade.ValueType  # 2
+    NO_GRADE_MODEL_DOES_NOT_FIT: _NoGrade.ValueType  # 3
+    """Too many frames are unfamiliar to it."""
+
+class NoGrade(_NoGrade, metaclass=_NoGradeEnumTypeWrapper): ...
+
+NO_GRADE_UNSPECIFIED: NoGrade.ValueType  # 0
+NO_GRADE_NOTHING_ASSESSABLE: NoGrade.ValueType  # 1
+NO_GRADE_TOO_LITTLE_ASSESSABLE: NoGrade.ValueType  # 2
+NO_GRADE_MODEL_DOES_NOT_FIT: NoGrade.ValueType  # 3
+"""Too many frames are unfamiliar to it."""
+Global___NoGrade: _TypeAlias = NoGrade  # noqa: Y015
+
+class _Evidence:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _EvidenceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Evidence.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    EVIDENCE_UNSPECIFIED: _Evidence.ValueType  # 0
+    EVIDENCE_STILL: _Evidence.ValueType  # 1
+    EVIDENCE_FREEZE: _Evidence.ValueType  # 2
+    EVIDENCE_VIDEO: _Evidence.ValueType  # 3
+
+class Evidence(_Evidence, metaclass=_EvidenceEnumTypeWrapper): ...
+
+EVIDENCE_UNSPECIFIED: Evidence.ValueType  # 0
+EVIDENCE_STILL: Evidence.ValueType  # 1
+EVIDENCE_FREEZE: Evidence.ValueType  # 2
+EVIDENCE_VIDEO: Evidence.ValueType  # 3
+Global___Evidence: _TypeAlias = Evidence  # noqa: Y015
+
 class _Direction:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -83,7 +123,7 @@ class _Direction:
 class _DirectionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Direction.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     DIRECTION_UNSPECIFIED: _Direction.ValueType  # 0
-    """One of the studies has no score."""
+    """One of the studies is not evaluable."""
     DIRECTION_WORSE: _Direction.ValueType  # 1
     DIRECTION_BETTER: _Direction.ValueType  # 2
     DIRECTION_UNCLEAR: _Direction.ValueType  # 3
@@ -92,7 +132,7 @@ class _DirectionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Direction.V
 class Direction(_Direction, metaclass=_DirectionEnumTypeWrapper): ...
 
 DIRECTION_UNSPECIFIED: Direction.ValueType  # 0
-"""One of the studies has no score."""
+"""One of the studies is not evaluable."""
 DIRECTION_WORSE: Direction.ValueType  # 1
 DIRECTION_BETTER: Direction.ValueType  # 2
 DIRECTION_UNCLEAR: Direction.ValueType  # 3
@@ -326,6 +366,7 @@ class FrameResult(_message.Message):
     GRADE_FIELD_NUMBER: _builtins.int
     GRADE_PROBABILITIES_FIELD_NUMBER: _builtins.int
     UNUSABLE_FIELD_NUMBER: _builtins.int
+    FREEZE_START_FIELD_NUMBER: _builtins.int
     index: _builtins.int
     key: _builtins.str
     """The hash of the cleaned frame. Absent if the frame was rejected, or is not endoscopy."""
@@ -348,6 +389,8 @@ class FrameResult(_message.Message):
     """Why the model's gate withholds a frame that has no flaw: "unfamiliar", or a reason in the words of the
     model's training data. Such a frame is not assessable.
     """
+    freeze_start: _builtins.int
+    """In a whole study only: if the video's picture is frozen here, the index of the freeze's first frame."""
     @_builtins.property
     def grade_probabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """In the order of Curve.grade_levels."""
@@ -368,13 +411,16 @@ class FrameResult(_message.Message):
         grade: _builtins.int | None = ...,
         grade_probabilities: _abc.Iterable[_builtins.float] | None = ...,
         unusable: _builtins.str | None = ...,
+        freeze_start: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "error", b"error", "grade", b"grade", "key", b"key", "score", b"score", "smoothed", b"smoothed", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unusable", b"unusable"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_freeze_start", b"_freeze_start", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "error", b"error", "freeze_start", b"freeze_start", "grade", b"grade", "key", b"key", "score", b"score", "smoothed", b"smoothed", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unusable", b"unusable"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "assessable", b"assessable", "error", b"error", "flaw", b"flaw", "grade", b"grade", "grade_probabilities", b"grade_probabilities", "index", b"index", "key", b"key", "score", b"score", "segment", b"segment", "smoothed", b"smoothed", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unusable", b"unusable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_freeze_start", b"_freeze_start", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "assessable", b"assessable", "error", b"error", "flaw", b"flaw", "freeze_start", b"freeze_start", "grade", b"grade", "grade_probabilities", b"grade_probabilities", "index", b"index", "key", b"key", "score", b"score", "segment", b"segment", "smoothed", b"smoothed", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unusable", b"unusable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
     _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
+    _WhichOneofReturnType__freeze_start: _TypeAlias = _typing.Literal["freeze_start"]  # noqa: Y015
+    _WhichOneofArgType__freeze_start: _TypeAlias = _typing.Literal["_freeze_start", b"_freeze_start"]  # noqa: Y015
     _WhichOneofReturnType__grade: _TypeAlias = _typing.Literal["grade"]  # noqa: Y015
     _WhichOneofArgType__grade: _TypeAlias = _typing.Literal["_grade", b"_grade"]  # noqa: Y015
     _WhichOneofReturnType__key: _TypeAlias = _typing.Literal["key"]  # noqa: Y015
@@ -391,6 +437,8 @@ class FrameResult(_message.Message):
     _WhichOneofArgType__unusable: _TypeAlias = _typing.Literal["_unusable", b"_unusable"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__error) -> _WhichOneofReturnType__error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__freeze_start) -> _WhichOneofReturnType__freeze_start | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__grade) -> _WhichOneofReturnType__grade | None: ...
     @_typing.overload
@@ -501,6 +549,7 @@ class Curve(_message.Message):
     SEGMENTS_FIELD_NUMBER: _builtins.int
     GRADE_LEVELS_FIELD_NUMBER: _builtins.int
     GRADE_CUTS_FIELD_NUMBER: _builtins.int
+    GRADE_NAMES_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
     @_builtins.property
     def frames(self) -> _containers.RepeatedCompositeFieldContainer[Global___FrameResult]:
@@ -520,6 +569,10 @@ class Curve(_message.Message):
     def grade_cuts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The scores at which one level gives way to the next."""
 
+    @_builtins.property
+    def grade_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What to call each of grade_levels: "2", or "1 or lower" if it also stands for a level that the model lacks."""
+
     def __init__(
         self,
         *,
@@ -529,10 +582,11 @@ class Curve(_message.Message):
         segments: _abc.Iterable[Global___Summary] | None = ...,
         grade_levels: _abc.Iterable[_builtins.int] | None = ...,
         grade_cuts: _abc.Iterable[_builtins.float] | None = ...,
+        grade_names: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames", "grade_cuts", b"grade_cuts", "grade_levels", b"grade_levels", "model_id", b"model_id", "segments", b"segments", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames", "grade_cuts", b"grade_cuts", "grade_levels", b"grade_levels", "grade_names", b"grade_names", "model_id", b"model_id", "segments", b"segments", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -552,22 +606,58 @@ class Summary(_message.Message):
     FRAMES_REJECTED_FIELD_NUMBER: _builtins.int
     FRAMES_ASSESSABLE_FIELD_NUMBER: _builtins.int
     GRADE_SHARES_FIELD_NUMBER: _builtins.int
+    EVALUABLE_FIELD_NUMBER: _builtins.int
+    NO_GRADE_FIELD_NUMBER: _builtins.int
+    WORST_GRADE_NAME_FIELD_NUMBER: _builtins.int
+    WORST_GRADE_PROBABILITIES_FIELD_NUMBER: _builtins.int
+    IMPROVED_PROBABILITY_FIELD_NUMBER: _builtins.int
+    BURDEN_FIELD_NUMBER: _builtins.int
+    PEAKS_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
+    CAUTIONS_FIELD_NUMBER: _builtins.int
     segment: Global___Segment.ValueType
     worst_score: _builtins.float
-    """The worst still, or the highest two-second rolling median. Absent if nothing is assessable."""
+    """The worst still or freeze, or the highest score that the video sustains. Absent if nothing is assessable."""
     worst_grade: _builtins.int
+    """The grade of worst_score. Like all that rests on grades, only if evaluable, and from a calibrated model."""
     percent_assessable: _builtins.float
     frames_received: _builtins.int
     frames_scored: _builtins.int
     frames_rejected: _builtins.int
     frames_assessable: _builtins.int
+    evaluable: _builtins.bool
+    """Whether enough is assessable for a result. If not, worst_score says only what was seen."""
+    no_grade: Global___NoGrade.ValueType
+    """Why it is not evaluable."""
+    worst_grade_name: _builtins.str
+    """worst_grade as it should be shown: its entry in Curve.grade_names."""
+    improved_probability: _builtins.float
+    """That the worst grade is 1 or lower. Only from a model of Mayo grades that knows grades 1 and 2."""
+    burden: _builtins.float
+    """The mean expected grade of the assessable frames. A freeze counts once."""
     @_builtins.property
     def worst_frames(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Indices of up to five distinct frames, worst first."""
+        """The indices of the peaks."""
 
     @_builtins.property
     def grade_shares(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Of the assessable frames, in the order of Curve.grade_levels."""
+
+    @_builtins.property
+    def worst_grade_probabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """In the order of Curve.grade_levels."""
+
+    @_builtins.property
+    def peaks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Peak]:
+        """Up to five, worst first. Only the first may be of the lowest grade."""
+
+    @_builtins.property
+    def left_out(self) -> _containers.RepeatedCompositeFieldContainer[Global___LeftOut]:
+        """The frames that are not assessable, by reason, commonest first."""
+
+    @_builtins.property
+    def cautions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Sentences to show with the result: why there is no grade, or where its evidence is thin."""
 
     def __init__(
         self,
@@ -582,21 +672,105 @@ class Summary(_message.Message):
         frames_rejected: _builtins.int = ...,
         frames_assessable: _builtins.int = ...,
         grade_shares: _abc.Iterable[_builtins.float] | None = ...,
+        evaluable: _builtins.bool = ...,
+        no_grade: Global___NoGrade.ValueType = ...,
+        worst_grade_name: _builtins.str | None = ...,
+        worst_grade_probabilities: _abc.Iterable[_builtins.float] | None = ...,
+        improved_probability: _builtins.float | None = ...,
+        burden: _builtins.float | None = ...,
+        peaks: _abc.Iterable[Global___Peak] | None = ...,
+        left_out: _abc.Iterable[Global___LeftOut] | None = ...,
+        cautions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_worst_grade", b"_worst_grade", "_worst_score", b"_worst_score", "worst_grade", b"worst_grade", "worst_score", b"worst_score"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_burden", b"_burden", "_improved_probability", b"_improved_probability", "_worst_grade", b"_worst_grade", "_worst_grade_name", b"_worst_grade_name", "_worst_score", b"_worst_score", "burden", b"burden", "improved_probability", b"improved_probability", "worst_grade", b"worst_grade", "worst_grade_name", b"worst_grade_name", "worst_score", b"worst_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_worst_grade", b"_worst_grade", "_worst_score", b"_worst_score", "frames_assessable", b"frames_assessable", "frames_received", b"frames_received", "frames_rejected", b"frames_rejected", "frames_scored", b"frames_scored", "grade_shares", b"grade_shares", "percent_assessable", b"percent_assessable", "segment", b"segment", "worst_frames", b"worst_frames", "worst_grade", b"worst_grade", "worst_score", b"worst_score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_burden", b"_burden", "_improved_probability", b"_improved_probability", "_worst_grade", b"_worst_grade", "_worst_grade_name", b"_worst_grade_name", "_worst_score", b"_worst_score", "burden", b"burden", "cautions", b"cautions", "evaluable", b"evaluable", "frames_assessable", b"frames_assessable", "frames_received", b"frames_received", "frames_rejected", b"frames_rejected", "frames_scored", b"frames_scored", "grade_shares", b"grade_shares", "improved_probability", b"improved_probability", "left_out", b"left_out", "no_grade", b"no_grade", "peaks", b"peaks", "percent_assessable", b"percent_assessable", "segment", b"segment", "worst_frames", b"worst_frames", "worst_grade", b"worst_grade", "worst_grade_name", b"worst_grade_name", "worst_grade_probabilities", b"worst_grade_probabilities", "worst_score", b"worst_score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__burden: _TypeAlias = _typing.Literal["burden"]  # noqa: Y015
+    _WhichOneofArgType__burden: _TypeAlias = _typing.Literal["_burden", b"_burden"]  # noqa: Y015
+    _WhichOneofReturnType__improved_probability: _TypeAlias = _typing.Literal["improved_probability"]  # noqa: Y015
+    _WhichOneofArgType__improved_probability: _TypeAlias = _typing.Literal["_improved_probability", b"_improved_probability"]  # noqa: Y015
     _WhichOneofReturnType__worst_grade: _TypeAlias = _typing.Literal["worst_grade"]  # noqa: Y015
     _WhichOneofArgType__worst_grade: _TypeAlias = _typing.Literal["_worst_grade", b"_worst_grade"]  # noqa: Y015
+    _WhichOneofReturnType__worst_grade_name: _TypeAlias = _typing.Literal["worst_grade_name"]  # noqa: Y015
+    _WhichOneofArgType__worst_grade_name: _TypeAlias = _typing.Literal["_worst_grade_name", b"_worst_grade_name"]  # noqa: Y015
     _WhichOneofReturnType__worst_score: _TypeAlias = _typing.Literal["worst_score"]  # noqa: Y015
     _WhichOneofArgType__worst_score: _TypeAlias = _typing.Literal["_worst_score", b"_worst_score"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__burden) -> _WhichOneofReturnType__burden | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__improved_probability) -> _WhichOneofReturnType__improved_probability | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__worst_grade) -> _WhichOneofReturnType__worst_grade | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__worst_grade_name) -> _WhichOneofReturnType__worst_grade_name | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__worst_score) -> _WhichOneofReturnType__worst_score | None: ...
 
 Global___Summary: _TypeAlias = Summary  # noqa: Y015
+
+@_typing.final
+class Peak(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INDEX_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    EVIDENCE_FIELD_NUMBER: _builtins.int
+    index: _builtins.int
+    seconds: _builtins.float
+    """On the study's clock, on which clips lie end to end. Absent for a still."""
+    score: _builtins.float
+    """What ranked it. In video that is what three seconds sustain: it may be under the frame's own score,
+    and above a worst_score that rests on a longer look.
+    """
+    evidence: Global___Evidence.ValueType
+    def __init__(
+        self,
+        *,
+        index: _builtins.int = ...,
+        seconds: _builtins.float | None = ...,
+        score: _builtins.float = ...,
+        evidence: Global___Evidence.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds", b"_seconds", "seconds", b"seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds", b"_seconds", "evidence", b"evidence", "index", b"index", "score", b"score", "seconds", b"seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__seconds: _TypeAlias = _typing.Literal["seconds"]  # noqa: Y015
+    _WhichOneofArgType__seconds: _TypeAlias = _typing.Literal["_seconds", b"_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds) -> _WhichOneofReturnType__seconds | None: ...
+
+Global___Peak: _TypeAlias = Peak  # noqa: Y015
+
+@_typing.final
+class LeftOut(_message.Message):
+    """With neither a flaw nor the gate's reason, these are the rejected frames."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLAW_FIELD_NUMBER: _builtins.int
+    UNUSABLE_FIELD_NUMBER: _builtins.int
+    FRAMES_FIELD_NUMBER: _builtins.int
+    flaw: Global___Flaw.ValueType
+    unusable: _builtins.str
+    frames: _builtins.int
+    def __init__(
+        self,
+        *,
+        flaw: Global___Flaw.ValueType = ...,
+        unusable: _builtins.str | None = ...,
+        frames: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_unusable", b"_unusable", "unusable", b"unusable"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_unusable", b"_unusable", "flaw", b"flaw", "frames", b"frames", "unusable", b"unusable"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__unusable: _TypeAlias = _typing.Literal["unusable"]  # noqa: Y015
+    _WhichOneofArgType__unusable: _TypeAlias = _typing.Literal["_unusable", b"_unusable"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unusable) -> _WhichOneofReturnType__unusable | None: ...
+
+Global___LeftOut: _TypeAlias = LeftOut  # noqa: Y015
 
 @_typing.final
 class GetStudyRequest(_message.Message):
@@ -812,12 +986,12 @@ class CompareStudiesResponse(_message.Message):
     DIRECTION_FIELD_NUMBER: _builtins.int
     ALIKE_FIELD_NUMBER: _builtins.int
     worst_score_change: _builtins.float
-    """After minus before. Absent if either has no score. Unless alike, it is only as much of that as also
+    """After minus before. Absent unless both are evaluable. Unless alike, it is only as much of that as also
     shows between video and video, or stills and stills, or else between the worst single frames.
     """
     direction: Global___Direction.ValueType
     alike: _builtins.bool
-    """Whether both studies are all stills, or both all video."""
+    """Whether both studies are all stills, or both all video with the worst score from a freeze in both or neither."""
     @_builtins.property
     def before(self) -> Global___Study:
         """The one with the earlier day, if both have one; else as asked."""

@@ -1,30 +1,15 @@
 """A study in the form that the browser draws: a column for each field, and the text around the chart."""
 
-from collections import Counter
-
-from endorank.frames.quality import Flaw
 from endorank.studies.export import places
-from endorank.studies.messages import FrameResult, Study
+from endorank.studies.messages import Study
+from endorank.studies.wording import figures, why_left_out
 from endorank.web.rendering import fragment
-
-_REASONS = {
-    Flaw.DARK: "Too dark",
-    Flaw.BLOWN_OUT: "Glare",
-    Flaw.BLURRED: "Blurred",
-    Flaw.RED_OUT: "Red-out",
-    Flaw.OBSCURED: "Obscured",
-    Flaw.NOT_ENDOSCOPY: "Not endoscopy",
-}
 
 
 def plot(study: Study) -> dict[str, object]:
     curve = study.curve
     place, timed = places(curve.frames)
     frames = sorted(curve.frames, key=lambda frame: place[frame.index])
-    gaps = [_gap(frame) for frame in frames]
-    gap_counts = Counter(filter(None, gaps)).most_common()
-    by_index = {frame.index: frame for frame in frames}
-    worst = [by_index[index] for index in curve.summary.worst_frames]
     return {
         "id": study.info.study_id,
         "number": study.info.study_number,
@@ -37,22 +22,18 @@ def plot(study: Study) -> dict[str, object]:
         "uncertainty": [frame.uncertainty for frame in frames],
         "smoothed": [frame.smoothed for frame in frames],
         "grade": [frame.grade for frame in frames],
-        "gap": gaps,
+        "gap": [None if frame.assessable else why_left_out(frame) for frame in frames],
+        "frozen": [frame.index for frame in frames if frame.freeze_start is not None],
         "unstored": [frame.index for frame in frames if not frame.key],
         "errors": {frame.index: frame.error for frame in frames if frame.error},
         "worst": curve.summary.worst_frames,
         "levels": curve.grade_levels,
+        "names": curve.grade_names,
         "cuts": curve.grade_cuts,
         "html": {
-            "summary": fragment("curve_summary", info=study.info, curve=curve, timed=timed),
-            "worst": fragment("curve_worst", info=study.info, frames=worst),
-            "details": fragment("curve_details", curve=curve, gaps=gap_counts),
+            "summary": fragment("curve_summary", info=study.info, figures=figures(curve)),
+            "cautions": fragment("curve_cautions", cautions=curve.summary.cautions),
+            "worst": fragment("curve_worst", info=study.info, peaks=curve.summary.peaks),
+            "details": fragment("curve_details", curve=curve),
         },
     }
-
-
-def _gap(frame: FrameResult) -> str | None:
-    """Why the frame is a gap in the curve, in a word or two. None if it is not one."""
-    if frame.assessable:
-        return None
-    return _REASONS[frame.flaw] if frame.flaw else frame.unusable or "Unreadable"

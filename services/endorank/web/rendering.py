@@ -9,7 +9,7 @@ from endorank.access.roles import Permission, User
 from endorank.access.sessions import Visitor
 from endorank.errors import Unauthenticated
 from endorank.links import study_path, with_query
-from endorank.studies.export import NOTICE
+from endorank.studies.wording import NOTICE, chance, where, why_left_out
 
 visitor: ContextVar[Visitor | None] = ContextVar("visitor", default=None)
 
@@ -61,6 +61,9 @@ _templates.globals |= {
 }
 _templates.filters |= {
     "sentence": sentence,
+    "chance": chance,
+    "where": where,
+    "why_left_out": why_left_out,
     "number": "{:,}".format,
     "percent": "{:.0%}".format,
     "score": lambda score: "none" if score is None else f"{score:z.2f}",

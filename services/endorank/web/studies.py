@@ -12,8 +12,9 @@ from endorank.callers import caller_is_waiting
 from endorank.errors import InvalidInput, NotFound
 from endorank.platform import Platform
 from endorank.studies.change import is_reversed
-from endorank.studies.export import change_in_words, curve_csv
+from endorank.studies.export import curve_csv, summary_csv
 from endorank.studies.messages import StudyInfo
+from endorank.studies.wording import change_in_words
 from endorank.web.plots import plot
 from endorank.web.rendering import current_user, fragment, page
 from endorank.web.views import Views
@@ -72,10 +73,12 @@ def routes(platform: Platform) -> APIRouter:
         return Response(platform.frames.png(key), media_type="image/png")
 
     @router.get("/api/studies/csv")
-    def export(study: str, number: int | None = None) -> Response:
+    def export(study: str, number: int | None = None, summary: bool = False) -> Response:
         same_study(study, number)
-        text = curve_csv(studies.get(study, current_user().name, "exported study").curve, {})
-        disposition = f"attachment; filename*=UTF-8''{quote(study, safe='')}.csv"
+        curve = studies.get(study, current_user().name, "exported study").curve
+        text = summary_csv(curve) if summary else curve_csv(curve, {})
+        name = f"{study}-summary" if summary else study
+        disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}.csv"
         return Response(text.encode("utf-8-sig"), 200, {"content-disposition": disposition}, "text/csv")
 
     @router.get("/api/change")

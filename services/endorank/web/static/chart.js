@@ -1,7 +1,8 @@
 // Draws a plot as SVG, with at most one point for each column of pixels. web/plots.py makes the plot.
 
 const MARGIN = { left: 52, right: 14, top: 14, bottom: 42 };
-const GRADE_LABELS_WIDTH = 50;
+const LETTER_WIDTH = 6.5; // pixels, on average
+const MAX_REASON_LETTERS = 34; // what fits the chart's height
 const CLOCK_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800]; // seconds
 const MAX_TICKS = 50;
 
@@ -38,7 +39,8 @@ export function draw(svg, plot, [low, high]) {
   const { width, height } = svg.getBoundingClientRect();
   const { left, top } = MARGIN;
   const bottom = height - MARGIN.bottom;
-  const right = width - MARGIN.right - (plot.cuts.length ? GRADE_LABELS_WIDTH : 0);
+  const grades = plot.names.map((name) => `Grade ${name}`);
+  const right = width - MARGIN.right - LETTER_WIDTH * Math.max(0, ...grades.map((grade) => grade.length));
   const first = plot.x[0] ?? 0;
   const last = plot.x.at(-1) ?? 0;
   const toX = (x) => left + 10 + (right - left - 20) * (last > first ? (x - first) / (last - first) : 0.5);
@@ -77,11 +79,11 @@ export function draw(svg, plot, [low, high]) {
     }
   }
   for (const [style, d] of Object.entries(shapes)) add("path", { class: style, d });
-  for (const [reason, x] of reasons) label(reason, x, top + 6, "end", -90);
+  for (const [reason, x] of reasons) label(shortened(reason), x, top + 6, "end", -90);
 
   const edges = [low, ...plot.cuts, high].map(toY);
   plot.cuts.forEach((cut) => rule(toY(cut), "cut"));
-  plot.levels.forEach((level, at) => label(`Grade ${level}`, right + 8, (edges[at] + edges[at + 1]) / 2, "start"));
+  grades.forEach((grade, at) => label(grade, right + 8, (edges[at] + edges[at + 1]) / 2, "start"));
   plot.worst.forEach((index, rank) => {
     const at = plot.index.indexOf(index);
     const cx = toX(plot.x[at]);
@@ -104,6 +106,7 @@ function columns(plot, toX) {
   return found;
 }
 
+const shortened = (text) => (text.length > MAX_REASON_LETTERS ? `${text.slice(0, MAX_REASON_LETTERS)}…` : text);
 const hasScore = (column) => column.scored.length > 0;
 
 // Neighbouring columns that all have a score, or all lack one.

@@ -4,13 +4,15 @@ import { clock, draw } from "./chart.js";
 
 function frameName(plot, at) {
   const name = `Frame ${plot.index[at]}`;
-  return plot.timed ? `${name} at ${clock(plot.x[at], 1)}` : name;
+  const place = plot.timed ? `${name} at ${clock(plot.x[at], 1)}` : name;
+  return plot.frozen.includes(plot.index[at]) ? `${place}, frozen` : place;
 }
 
 function frameResult(plot, at) {
   if (plot.gap[at]) return `Not assessable: ${plot.errors[plot.index[at]] ?? plot.gap[at].toLowerCase()}`;
   const score = `Score ${plot.score[at].toFixed(2)} ± ${plot.uncertainty[at].toFixed(2)}`;
-  return plot.grade[at] === null ? score : `${score}, estimated grade ${plot.grade[at]}`;
+  const grade = plot.names[plot.levels.indexOf(plot.grade[at])];
+  return grade ? `${score}, estimated grade ${grade}` : score;
 }
 
 export class Panel {

@@ -1,0 +1,60 @@
+"""Whether enough of a study could be seen to give it a grade."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from endorank.ranker.card import UNFAMILIAR
+from endorank.studies.clock import elapsed
+from endorank.studies.messages import FrameResult, NoGrade
+from endorank.studies.smoothing import Point
+
+MIN_SEEN_SHARE = 0.2  # a moving scope often shows a third; under a fifth, most of the bowel went unseen
+MAX_UNFAMILIAR_SHARE = 0.5  # of the frames that are not left out for a known reason
+NOTABLE_UNFAMILIAR_SHARE = 0.2  # of the same
+MIN_DISEASED_VIEWS = 5  # so that disease that was seen again and again is reported, however little else was
+
+
+class Coverage(NamedTuple):
+    """How much of a study was assessable. A freeze counts as one frame."""
+
+    shares_seen: list[float]  # of its stills and of its video, as far as it has them
+    views: int
+    unfamiliar_share: float
+
+    @property
+    def is_partly_unseen(self) -> bool:
+        return any(share < MIN_SEEN_SHARE for share in self.shares_seen)
+
+    @property
+    def is_partly_unfamiliar(self) -> bool:
+        return self.unfamiliar_share >= NOTABLE_UNFAMILIAR_SHARE
+
+    def why_no_grade(self, diseased_views: int) -> NoGrade | None:
+        """What keeps the study from being evaluable, if anything.
+
+        Good stills suffice beside a poor video, and the reverse. A little can show disease, but not rule it out.
+        """
+        if self.unfamiliar_share >= MAX_UNFAMILIAR_SHARE:
+            return NoGrade.MODEL_DOES_NOT_FIT
+        if not self.views:
+            return NoGrade.NOTHING_ASSESSABLE
+        if max(self.shares_seen) < MIN_SEEN_SHARE and diseased_views < MIN_DISEASED_VIEWS:
+            return NoGrade.TOO_LITTLE_ASSESSABLE
+        return None
+
+
+def coverage_of(rows: Sequence[FrameResult], views: Sequence[Point]) -> Coverage:
+    """Count what was seen. The rows are in capture order."""
+    stills = elapsed([row.time_seconds for row in rows]).count(None)
+    repeats = sum(row.freeze_start is not None for row in rows) - len(
+        {row.freeze_start for row in rows} - {None}
+    )
+    video_frames = len(rows) - stills - repeats
+    stills_seen = sum(view.seconds is None for view in views)
+    shares = []
+    if stills:
+        shares.append(stills_seen / stills)
+    if video_frames > 0:
+        shares.append((len(views) - stills_seen) / video_frames)
+    unfamiliar = sum(row.unusable == UNFAMILIAR and row.freeze_start is None for row in rows)
+    return Coverage(shares, len(views), unfamiliar / max(unfamiliar + len(views), 1))

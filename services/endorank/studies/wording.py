@@ -1,0 +1,182 @@
+"""The words for a study's result. The terminal, the pages, the picture and the report only lay them out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from endorank.frames.quality import Flaw
+from endorank.ranker.grades import IMPROVED_GRADE
+from endorank.studies.messages import (
+    Change,
+    Curve,
+    Direction,
+    FrameResult,
+    LeftOut,
+    NoGrade,
+    Peak,
+    Summary,
+)
+
+NOTICE = "For research only. Not a diagnosis."
+WHY_NO_GRADE = {
+    NoGrade.NOTHING_ASSESSABLE: "No grade: nothing is assessable.",
+    NoGrade.TOO_LITTLE_ASSESSABLE: "No grade: too little is assessable. Disease is not ruled out.",
+    NoGrade.MODEL_DOES_NOT_FIT: "No grade: this model does not fit these pictures. Too many are unfamiliar to it.",
+}
+PARTLY_UNSEEN = "Much of the study is not assessable, so the disease may be worse than this."
+PARTLY_UNFAMILIAR = "Many frames are unfamiliar to this model and do not count. They may show disease."
+
+_FLAWS = {
+    Flaw.DARK: "Too dark",
+    Flaw.BLOWN_OUT: "Glare",
+    Flaw.BLURRED: "Blurred",
+    Flaw.RED_OUT: "Red-out",
+    Flaw.OBSCURED: "Obscured",
+    Flaw.NOT_ENDOSCOPY: "Not endoscopy",
+}
+_VERDICTS = {
+    Direction.WORSE: "Worse",
+    Direction.BETTER: "Better",
+    Direction.UNCLEAR: "No clear change",
+}
+_SURE = 0.995  # a probability that would round to 100%
+
+
+class Figure(NamedTuple):
+    """One number of a result, ready to show."""
+
+    name: str
+    value: str
+    note: str
+
+
+def headline(summary: Summary) -> str:
+    """A summary in one line: the worst score, its grade, and the counts of frames."""
+    counts = f"{summary.frames_assessable} of {summary.frames_received} frames assessable"
+    if summary.frames_rejected:
+        counts += f", {summary.frames_rejected} rejected"
+    if not summary.evaluable:
+        return f"Not evaluable ({counts})"
+    grade = "" if summary.worst_grade is None else f", estimated grade {summary.worst_grade_name}"
+    return f"Worst score {summary.worst_score:z.2f}{grade} ({counts})"
+
+
+def figures(curve: Curve) -> list[Figure]:
+    """All the numbers of a study's result."""
+    summary = curve.summary
+    counts = f"{summary.frames_assessable:,} of {summary.frames_received:,} frames"
+    assessable = Figure("Assessable", f"{summary.percent_assessable:.0f}%", counts)
+    return [_score_figure(summary), *grade_figures(curve), assessable]
+
+
+def _score_figure(summary: Summary) -> Figure:
+    if summary.worst_score is None:
+        return Figure("Worst score", "none", "Nothing is assessable")
+    note = "Higher is worse"
+    if not summary.evaluable:
+        note = "Of the little that is assessable"
+    elif summary.worst_score < summary.peaks[0].score:
+        note += ". Over a longer look, and so under the highest peak"
+    return Figure("Worst score", f"{summary.worst_score:z.2f}", note)
+
+
+def grade_figures(curve: Curve) -> list[Figure]:
+    """The numbers that rest on grades: the worst grade, the chance of improvement, and the burden."""
+    summary = curve.summary
+    if summary.worst_grade_name is None:
+        why = "The model is not calibrated" if summary.evaluable else "The study is not evaluable"
+        return [Figure("Estimated grade", "none", why)]
+    chances = zip(curve.grade_names, summary.worst_grade_probabilities, strict=True)
+    spread = " · ".join(f"{name}: {chance(probability)}" for name, probability in chances)
+    found = [Figure("Estimated grade", summary.worst_grade_name, spread)]
+    if summary.improved_probability is not None:
+        meaning = f"Chance that the worst grade is {IMPROVED_GRADE} or lower"
+        found.append(Figure("Improved", chance(summary.improved_probability), meaning))
+    meaning = "Mean grade of all that is assessable"
+    if curve.grade_levels[0] > 0:
+        meaning += f", and never under {curve.grade_levels[0]}"
+    return [*found, Figure("Burden", f"{summary.burden:.2f}", meaning)]
+
+
+def chance(probability: float) -> str:
+    """A probability in percent, which never claims to be certain."""
+    if probability >= _SURE:
+        return ">99%"
+    return "<1%" if probability <= 1 - _SURE else f"{probability:.0%}"
+
+
+def why_left_out(frames: FrameResult | LeftOut) -> str:
+    """Why frames are not assessable, in a word or two. A gate's reason is a user's own text."""
+    if frames.flaw:
+        return _FLAWS[frames.flaw]
+    reason = " ".join((frames.unusable or "unreadable").split())
+    return reason[:1].upper() + reason[1:]
+
+
+def left_out_line(left_out: Sequence[LeftOut]) -> str:
+    """The counts of frames that are not assessable, by reason. Empty if there are none."""
+    counts = "; ".join(f"{why_left_out(some)}: {some.frames:,}" for some in left_out)
+    return counts and f"Not assessable. {counts}."
+
+
+def where(peak: Peak) -> str:
+    """A peak's place in its study: "Still 4", "Freeze at 1:05.0" or "Video at 1:05.0"."""
+    if peak.seconds is None:
+        return f"Still {peak.index}"
+    minutes, seconds = divmod(round(peak.seconds, 1), 60)
+    return f"{peak.evidence.capitalize()} at {minutes:.0f}:{seconds:04.1f}"
+
+
+def brief_view(peak: Peak, grade_name: str) -> str:
+    """The caution about a view that looks worse than the study's grade."""
+    return f"{where(peak)} (frame {peak.index}) looks like grade {grade_name}, but too briefly to count. Look at it."
+
+
+def change_in_words(change: Change) -> tuple[str, str]:
+    """A headline, and what a reader should know about it."""
+    was, now = change.before.curve.summary, change.after.curve.summary
+    if change.direction is None:
+        return "The studies cannot be compared, since one or both are not evaluable", _cautions(was, now)
+    verdict = _VERDICTS[change.direction]
+    if change.direction is Direction.UNCLEAR and not change.alike:
+        verdict = "These studies cannot show whether anything changed"
+    text = f"{verdict}: the worst score went from {was.worst_score:z.2f} to {now.worst_score:z.2f}"
+    if change.alike:
+        text += f" ({change.worst_score_change:+z.2f})"
+    if was.worst_grade is not None:
+        text += f", and the estimated grade from {was.worst_grade_name} to {now.worst_grade_name}"
+    notes = [_likeness(change), _other_changes(was, now), _order(change), _cautions(was, now)]
+    return text, " ".join(filter(None, notes))
+
+
+def _likeness(change: Change) -> str:
+    if change.alike:
+        return ""
+    return (
+        "A still or a freeze counts alone and a video by what is sustained, so these two scores are not alike. "
+        f"The change that also shows like for like is {change.worst_score_change:+z.2f}."
+    )
+
+
+def _other_changes(was: Summary, now: Summary) -> str:
+    sentences = []
+    if was.improved_probability is not None and now.improved_probability is not None:
+        chances = f"{chance(was.improved_probability)} to {chance(now.improved_probability)}"
+        sentences.append(f"The chance of grade {IMPROVED_GRADE} or lower went from {chances}.")
+    if was.burden is not None and now.burden is not None:
+        sentences.append(f"The burden went from {was.burden:.2f} to {now.burden:.2f}.")
+    return " ".join(sentences)
+
+
+def _order(change: Change) -> str:
+    first_day, second_day = change.before.info.day, change.after.info.day
+    if first_day is None or second_day is None or first_day == second_day:
+        return "Their days do not tell which came first, so the studies are in the order given."
+    return f"From day {first_day} to day {second_day}."
+
+
+def _cautions(was: Summary, now: Summary) -> str:
+    """The cautions of two studies. One that both have is said once."""
+    before = [f"Before: {caution}" for caution in was.cautions if caution not in now.cautions]
+    after = [f"After: {caution}" for caution in now.cautions if caution not in was.cautions]
+    both = [f"Both: {caution}" for caution in was.cautions if caution in now.cautions]
+    return " ".join([*before, *after, *both])
