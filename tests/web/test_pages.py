@@ -15,6 +15,8 @@ from endorank.frames.cleaning import clean
 from endorank.labelling.messages import Answer, AnswerRecord, Kind, PoolImage
 from endorank.labelling.queue import MAX_LEASED
 from endorank.links import study_path
+from endorank.registry import lineage
+from endorank.store.schema import study_frames
 from endorank.studies.messages import Start
 from endorank.web.studies import PAGE_SIZE
 from support.browser import Site, chromium, question_on, sign_in
@@ -323,7 +325,7 @@ def test_a_curve_grows_while_its_study_is_streamed(site, service):
     expect(page.get_by_text("Incomplete")).to_have_count(0)
 
     expect(page.locator(".figures strong").first).to_have_text(f"{curve.summary.worst_score:.2f}")
-    expect(page.locator(".worst button")).to_have_count(5)
+    expect(page.locator(".worst button")).to_have_count(len(curve.summary.peaks))
     expect(page.locator("svg")).to_contain_text("Red-out")
     expect(page.locator("svg")).to_contain_text("Grade 3")
     expect(page.get_by_text("Model uncertainty")).to_be_visible()
@@ -335,6 +337,32 @@ def test_a_curve_grows_while_its_study_is_streamed(site, service):
         expect(page.locator(".picture")).to_have_attribute("data-shown", str(index))
         page.keyboard.press("ArrowRight")
     expect(page.locator(".picture img")).to_have_attribute("src", re.compile("index=5$"))
+
+
+def test_a_study_says_why_it_has_no_grade_and_a_model_which_grade_it_lacks(site, service, model):
+    full, reason, asked = model.card.calibration, "<img src=x> dye", []
+    lacking = model.amended(calibration=full.changed(levels=full.levels[1:], cuts=full.cuts[1:]))
+    lineage.register(service.platform.database, service.platform.models.put(lacking))
+    page = site.visit("/campaign")
+    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.accept()))
+    page.get_by_role("button", name="Promote").click()
+    expect(page.locator("#models tr", has_text="Served")).to_contain_text("1 or lower, 2, 3")
+    assert "no frame of grade 0" in asked[0]
+
+    service.admin.stream_study("thin", captures(6))
+    with service.platform.database.write() as sql:
+        sql.execute(study_frames.update().where(study_frames.c.index > 0).values(unusable=reason))
+    page.goto("/studies/thin")
+    expect(page.get_by_text("No grade: too little is assessable")).to_be_visible()
+    expect(page.get_by_role("row", name=f"{reason} 5")).to_be_visible()
+    expect(page.locator("figcaption")).to_contain_text("estimated grade 1 or lower")
+    expect(page.locator("svg")).to_contain_text("Grade 1 or lower")
+    expect(page.locator(".figures")).not_to_contain_text("Improved")
+    assert not page.locator("img[src=x]").count()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export summary").click()
+    (row,) = csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig")))
+    assert (row["no_grade"], row["worst_grade"]) == ("too_little_assessable", "")
 
 
 def test_a_hostile_name_stays_text_and_its_link_leads_there_after_signing_in(site, service):

@@ -54,7 +54,7 @@ def show_curve(
 
 
 def _say_curve(curve: "Curve", sources: Mapping[int, str], facts: Mapping[str, object]) -> None:
-    from endorank.studies.wording import grade_figures, headline, left_out_line, where
+    from endorank.studies.wording import grade_figures, headline, left_out_line, own_cautions, where
 
     for name, value in facts.items():
         label = _LABELS.get(name, name.replace("_", " ").capitalize())
@@ -62,6 +62,8 @@ def _say_curve(curve: "Curve", sources: Mapping[int, str], facts: Mapping[str, o
     say(f"{_sparkline(curve)}\n{headline(curve.summary)}")
     for summary in curve.segments:
         say(f"  {summary.segment}: {headline(summary)}")
+        for caution in own_cautions(summary, curve.summary):
+            say(f"    {caution}")
     for caution in curve.summary.cautions:
         say(caution)
     if curve.summary.worst_grade is not None:

@@ -91,7 +91,7 @@ def missing_levels_warning(levels: Sequence[int], plain_images: bool) -> str | N
     lacked = " or ".join(map(str, missing))
     names = level_names(levels, plain_images)
     shown = " and ".join(f'"{name}"' for name in names if not name.isdecimal())
-    return f"The model was calibrated with no frame of grade {lacked}, so it can only say {shown} there."
+    return f"The model was calibrated with no frame of grade {lacked}, and says {shown} instead."
 
 
 def tells_improvement(levels: Sequence[int], plain_images: bool) -> bool:

@@ -85,8 +85,9 @@ def grade_figures(curve: Curve) -> list[Figure]:
     if summary.worst_grade_name is None:
         why = "The model is not calibrated" if summary.evaluable else "The study is not evaluable"
         return [Figure("Estimated grade", "none", why)]
-    chances = zip(curve.grade_names, summary.worst_grade_probabilities, strict=True)
-    spread = " · ".join(f"{name}: {chance(probability)}" for name, probability in chances)
+    chances = sorted(zip(summary.worst_grade_probabilities, curve.grade_names, strict=True), reverse=True)
+    likely = [f"{chance(probability)} for {name}" for probability, name in chances if probability > 1 - _SURE]
+    spread = ", ".join(likely)
     found = [Figure("Estimated grade", summary.worst_grade_name, spread)]
     if summary.improved_probability is not None:
         meaning = f"Chance that the worst grade is {IMPROVED_GRADE} or lower"
@@ -116,6 +117,11 @@ def left_out_line(left_out: Sequence[LeftOut]) -> str:
     """The counts of frames that are not assessable, by reason. Empty if there are none."""
     counts = "; ".join(f"{why_left_out(some)}: {some.frames:,}" for some in left_out)
     return counts and f"Not assessable. {counts}."
+
+
+def own_cautions(summary: Summary, other: Summary) -> list[str]:
+    """The cautions that another summary does not share, such as a segment's beside its study's."""
+    return [caution for caution in summary.cautions if caution not in other.cautions]
 
 
 def where(peak: Peak) -> str:
@@ -176,7 +182,7 @@ def _order(change: Change) -> str:
 
 def _cautions(was: Summary, now: Summary) -> str:
     """The cautions of two studies. One that both have is said once."""
-    before = [f"Before: {caution}" for caution in was.cautions if caution not in now.cautions]
-    after = [f"After: {caution}" for caution in now.cautions if caution not in was.cautions]
+    before = [f"Before: {caution}" for caution in own_cautions(was, now)]
+    after = [f"After: {caution}" for caution in own_cautions(now, was)]
     both = [f"Both: {caution}" for caution in was.cautions if caution in now.cautions]
     return " ".join([*before, *after, *both])

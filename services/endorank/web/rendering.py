@@ -9,7 +9,7 @@ from endorank.access.roles import Permission, User
 from endorank.access.sessions import Visitor
 from endorank.errors import Unauthenticated
 from endorank.links import study_path, with_query
-from endorank.studies.wording import NOTICE, chance, where, why_left_out
+from endorank.studies.wording import NOTICE, chance, own_cautions, where, why_left_out
 
 visitor: ContextVar[Visitor | None] = ContextVar("visitor", default=None)
 
@@ -55,6 +55,7 @@ _templates = Environment(
 _templates.globals |= {
     "NOTICE": NOTICE,
     "Permission": Permission,
+    "own_cautions": own_cautions,
     "sections": sections,
     "study_path": study_path,
     "with_query": with_query,
