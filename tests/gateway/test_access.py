@@ -27,6 +27,7 @@ READING = {
     "GetStudy",
     "ListStudies",
     "GetFrame",
+    "GetHeatMap",
     "RescoreStudy",
     "CompareStudies",
     "GetServedModel",

@@ -32,7 +32,7 @@ from support.servers import free_port, program
 ANYONE = {"GET /healthz", "GET /sign-in", "POST /api/sign-in"}
 ANY_USER = {"GET /", "GET /api/session", "POST /api/sign-out"}
 READING = {"GET /studies", "GET /studies/1", "GET /change", "GET /api/change"}
-READING |= {f"GET /api/studies/{part}" for part in ("curve", "frame", "csv")}
+READING |= {f"GET /api/studies/{part}" for part in ("curve", "frame", "heat", "csv")}
 LABELLING = {"GET /compare", "GET /grade", "GET /api/questions/1/frames/1"}
 LABELLING |= {f"POST /api/questions/{part}" for part in ("lease", "1/answer", "1/undo")}
 ALLOWED = {"rater": LABELLING, "viewer": READING, "system": READING | {"GET /upload", "POST /api/upload"}}

@@ -308,6 +308,18 @@ def test_each_role_sees_only_its_own_pages(site):
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
+def test_the_heat_map_can_be_switched_on_and_follows_the_cursor(site, service):
+    service.admin.stream_study("study", captures(3))
+    page = site.visit("/studies/study", "viewer-1", "viewer")
+    page.get_by_role("slider").press("Home")
+    page.get_by_label("Heat map").check()
+    expect(page.get_by_alt_text("Heat map of frame 0")).to_be_visible()
+    page.get_by_role("slider").press("ArrowRight")
+    expect(page.get_by_alt_text("Heat map of frame 1")).to_be_visible()
+    page.get_by_label("Heat map").uncheck()
+    expect(page.get_by_alt_text("Frame 1", exact=True)).to_be_visible()
+
+
 def test_a_curve_grows_while_its_study_is_streamed(site, service):
     intake, sent = service.platform.studies.open(Start(study_id="live"), "admin"), captures(8)
     sent[3] = Capture(index=3, image=synthetic.jpeg(synthetic.red_out(0)))

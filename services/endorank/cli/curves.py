@@ -1,7 +1,7 @@
 """Shows a curve in the terminal, and writes it to files."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,12 +11,12 @@ from endorank.batches import batched
 from endorank.cli.console import note, say, table
 
 if TYPE_CHECKING:
-    from endorank.frames.decoding import Pixels
-    from endorank.studies.messages import Curve, FrameResult
+    from endorank.ingest.scoring import Result
+    from endorank.studies.messages import Curve
 
 Out = Annotated[
     Path | None,
-    Option(metavar="DIR", file_okay=False, help="Write curve.csv, .json and .png, and summary.csv, here."),
+    Option(metavar="DIR", file_okay=False, help="Write the curve, its summary and heat maps here."),
 ]
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -27,9 +27,8 @@ _LABELS = {"fps": "Frames taken from each second of video"}
 
 
 def show_curve(
-    curve: "Curve",
+    result: "Result",
     sources: Mapping[int, str],
-    pixels_of: Callable[["FrameResult"], "Pixels"],
     as_json: bool,
     out: Path | None,
     title: str = "Severity",
@@ -38,6 +37,7 @@ def show_curve(
     """Print a curve after the facts in `more`, and write its files if there is a folder for them."""
     from endorank.studies.export import curve_csv, curve_json, summary_csv
 
+    curve = result.curve
     if as_json:
         print(curve_json(curve, sources, **more))
     else:
@@ -49,8 +49,21 @@ def show_curve(
         (out / "curve.json").write_text(curve_json(curve, sources, **more))
         for name, text in [("curve.csv", curve_csv(curve, sources)), ("summary.csv", summary_csv(curve))]:
             (out / name).write_text(text, "utf-8-sig", errors="backslashreplace", newline="")
-        (out / "curve.png").write_bytes(curve_png(curve, pixels_of, title))
-        note(f"Wrote curve.csv, curve.json, curve.png and summary.csv to {out}")
+        (out / "curve.png").write_bytes(curve_png(curve, result.pixels_of, title))
+        _write_heat_maps(result, out)
+        note(f"Wrote curve.csv, curve.json, curve.png, summary.csv and the worst frames' heat maps to {out}")
+
+
+def _write_heat_maps(result: "Result", out: Path) -> None:
+    """Write heat-1.png for the worst frame, and so on. Those of an earlier curve go, or they would pass for ours."""
+    from endorank.studies.peaks import MAX_PEAKS
+
+    files = [out / f"heat-{rank}.png" for rank in range(1, MAX_PEAKS + 1)]
+    for file in files:
+        file.unlink(missing_ok=True)
+    by_index = {frame.index: frame for frame in result.curve.frames}
+    for file, index in zip(files, result.curve.summary.worst_frames, strict=False):
+        file.write_bytes(result.heat_png_of(by_index[index]))
 
 
 def _say_curve(curve: "Curve", sources: Mapping[int, str], facts: Mapping[str, object]) -> None:

@@ -45,7 +45,7 @@ def demo(
     from endorank.fitting.jobs import job_for
     from endorank.fitting.pairs import pairs_from_grades
     from endorank.fitting.scratch import scratch_settings
-    from endorank.ingest.scoring import stored_pixels_of
+    from endorank.ingest.scoring import stored_result
     from endorank.platform.startup import prepare_service
     from endorank.ranker.hub import pretrained_file
     from endorank.settings import Settings
@@ -77,8 +77,7 @@ def demo(
             with services(settings), Client(settings=settings) as client:
                 title = "Held-out frames" if data else "Synthetic study"
                 study = client.stream_study(title, captures)
-                pixels_of = stored_pixels_of(client, title)
-                show_curve(study.curve, {}, pixels_of, as_json=False, out=out, title=title)
+                show_curve(stored_result(client, title, study.curve), {}, as_json=False, out=out, title=title)
                 if stay:
                     start_short_campaign(dataset, recipe, settings)
                     _invite(settings, title, open_browser=in_terminal)

@@ -119,7 +119,7 @@ def _score_and_show(
     sources = {index: str(origin) for index, origin in enumerate(progress.origins)}
     if out and number:
         out = out / str(number)
-    show_curve(result.curve, sources, result.pixels_of, as_json, out, "Severity", **known_facts)
+    show_curve(result, sources, as_json, out, "Severity", **known_facts)
     return result.curve.summary.frames_rejected == 0
 
 

@@ -42,21 +42,13 @@ def show(
     study_id: str, model: ModelId = None, as_json: Json = False, out: Out = None, server: Server = None
 ) -> None:
     """A study's curve."""
-    from endorank.ingest.scoring import stored_pixels_of
+    from endorank.ingest.scoring import stored_result
 
     client = connect(server)
     study = client.rescore(study_id, model) if model else client.study(study_id)
     title = "Severity" if study.info.complete else "Severity of an incomplete study"
-    show_curve(
-        study.curve,
-        {},
-        stored_pixels_of(client, study_id),
-        as_json,
-        out,
-        title,
-        study_id=study_id,
-        complete=study.info.complete,
-    )
+    result = stored_result(client, study_id, study.curve)
+    show_curve(result, {}, as_json, out, title, study_id=study_id, complete=study.info.complete)
 
 
 @app.command()

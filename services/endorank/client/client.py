@@ -28,7 +28,7 @@ from endorank.labelling.messages import (
 )
 from endorank.registry.messages import ModelInfo
 from endorank.settings import Settings, address
-from endorank.studies.messages import Change, FrameResult, Start, Study, StudyInfo, StudyPage
+from endorank.studies.messages import Change, FrameResult, HeatMap, Start, Study, StudyInfo, StudyPage
 from endorank.v1 import (
     admin_pb2,
     admin_pb2_grpc,
@@ -153,6 +153,11 @@ class Client:
         request = studies_pb2.GetFrameRequest(study_id=study_id, index=index)
         response = self._call(self._studies.GetFrame, request)
         return response.png
+
+    def heat_map(self, study_id: str, index: int, model_id: str | None = None) -> HeatMap:
+        """Which parts of a frame raised its score, by default under the study's own model."""
+        request = studies_pb2.GetHeatMapRequest(study_id=study_id, index=index, model_id=model_id)
+        return decode(HeatMap, self._call(self._studies.GetHeatMap, request))
 
     def rescore(self, study_id: str, model_id: str | None = None) -> Study:
         """Score a study's frames again, by default with its own model. The stored study does not change."""

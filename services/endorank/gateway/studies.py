@@ -34,6 +34,10 @@ class StudyService(StudyServiceServicer):
     def GetFrame(self, request: pb.GetFrameRequest, context: Context) -> pb.GetFrameResponse:
         return pb.GetFrameResponse(png=self._studies.png(request.study_id, request.index, caller()))
 
+    def GetHeatMap(self, request: pb.GetHeatMapRequest, context: Context) -> pb.GetHeatMapResponse:
+        heat_map = self._studies.heat_map(request.study_id, request.index, request.model_id, caller())
+        return encode(pb.GetHeatMapResponse, heat_map)
+
     def RescoreStudy(self, request: pb.RescoreStudyRequest, context: Context) -> pb.RescoreStudyResponse:
         study = self._studies.rescore(request.study_id, request.model_id, caller())
         return encode(pb.RescoreStudyResponse, study=study)

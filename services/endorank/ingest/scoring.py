@@ -50,6 +50,7 @@ class Result(NamedTuple):
 
     curve: Curve
     pixels_of: Callable[[FrameResult], Pixels]  # for the worst frames
+    heat_png_of: Callable[[FrameResult], bytes]
     study_id: str | None = None  # if it was stored
 
 
@@ -88,7 +89,7 @@ class ThroughGateway:
         # The service got an unreadable picture as an empty one, so only we know what was wrong with it.
         frames = [replace(row, error=progress.errors.get(row.index, row.error)) for row in study.curve.frames]
         curve = study.curve.model_copy(update={"frames": frames})
-        return Result(curve, stored_pixels_of(self._client, stored_as), stored_as)
+        return stored_result(self._client, stored_as, curve)
 
     def _captures(
         self, examination: Examination, progress: Progress, stored: dict[int, str]
@@ -117,5 +118,11 @@ class ThroughGateway:
         return {row.index: row.key for row in study.curve.frames if row.key}
 
 
-def stored_pixels_of(client: Client, study_id: str) -> Callable[[FrameResult], Pixels]:
-    return lambda row: stored_pixels(client.frame_png(study_id, row.index))
+def stored_result(client: Client, study_id: str, curve: Curve) -> Result:
+    """A stored study's curve, with its pictures fetched as they are needed."""
+    return Result(
+        curve,
+        pixels_of=lambda row: stored_pixels(client.frame_png(study_id, row.index)),
+        heat_png_of=lambda row: client.heat_map(study_id, row.index, curve.model_id).png,
+        study_id=study_id,
+    )

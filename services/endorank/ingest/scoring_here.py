@@ -12,6 +12,7 @@ from endorank.media.examinations import Examination
 from endorank.media.reader import Origin, Reader
 from endorank.ranker.model import Model
 from endorank.studies.curve import build_curve
+from endorank.studies.heat import heat_png
 from endorank.studies.messages import FrameResult
 from endorank.studies.pending import PendingRow, score_here, with_frame
 
@@ -38,7 +39,14 @@ class WithFolder:
         curve = build_curve(self._model.id, rows, card.calibration, card.preprocessing.plain_images)
         worst_origins = [progress.origins[index] for index in curve.summary.worst_frames]
         worst_pixels = cache(lambda: self._read_again(worst_origins))  # only if a picture is drawn
-        return Result(curve, lambda row: worst_pixels()[row.key])
+
+        def pixels_of(row: FrameResult) -> Pixels:
+            return worst_pixels()[row.key]
+
+        def heat_png_of(row: FrameResult) -> bytes:
+            return heat_png(pixels_of(row), self._scorer.heat_map(pixels_of(row)))
+
+        return Result(curve, pixels_of, heat_png_of)
 
     def _pending(self, examination: Examination, progress: Progress) -> Iterator[PendingRow]:
         for index, seconds, reading in progress.follow(examination, self._reader):

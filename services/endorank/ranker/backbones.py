@@ -79,15 +79,7 @@ class Dinov2(nn.Module):
         and the values that it attends to [B, heads, tokens, width / heads].
         Only a random `patch_share` of the patches is seen.
         """
-        *early, last = self.vit.blocks
-        tokens = self._embed(images, patch_share)
-        for block in early:
-            block.attn.fused_attn = images.is_cuda  # on a CPU, two plain products are three times as fast
-            tokens = block(tokens)
-
-        query, keys, values = self._query_keys_and_values(last.norm1(tokens))
-        logits = (query * last.attn.scale) @ keys.mT
-        return [tokens, logits, values]
+        return self._attend(self._before_last_block(images, patch_share))
 
     def describe(self, state: list[Tensor]) -> Tensor:
         """What the gate judges, from the trunk's output: the class token, and the patches' mean and deviation.
@@ -122,6 +114,34 @@ class Dinov2(nn.Module):
             hidden = last.mlp.act(last.mlp.fc1(self.drop_input(last.norm2(token))))
             token = token + last.ls2(last.mlp.fc2(self.drop_hidden(hidden)))
             return self.vit.norm(token)
+
+    def heat_map(self, image: Tensor, passes: int, head: Tensor) -> Tensor:
+        """Grad-CAM (Selvaraju et al., eqs. 1 and 2) on the last block's input, with no ReLU.
+
+        The image is [1, 3, side, side], the head's weights are [width], and the map is [rows, columns].
+        """
+        tokens = self._before_last_block(image, patch_share=1.0).detach().requires_grad_()
+        with torch.enable_grad():
+            score = (self.stochastic(self._attend(tokens), passes) @ head).mean()
+            (gradient,) = torch.autograd.grad(score, tokens)
+        channel_weights = gradient[0, 1:].float().mean(dim=0)
+        patches = tokens.detach()[0, 1:].float()
+        return (patches @ channel_weights).view(self.grid)
+
+    def _before_last_block(self, images: Tensor, patch_share: float) -> Tensor:
+        """The last block's input, as [B, tokens, width]."""
+        tokens = self._embed(images, patch_share)
+        for block in self.vit.blocks[:-1]:
+            block.attn.fused_attn = images.is_cuda  # on a CPU, two plain products are three times as fast
+            tokens = block(tokens)
+        return tokens
+
+    def _attend(self, tokens: Tensor) -> list[Tensor]:
+        """From the last block's input to the trunk's output."""
+        last = self.vit.blocks[-1]
+        query, keys, values = self._query_keys_and_values(last.norm1(tokens))
+        logits = (query * last.attn.scale) @ keys.mT
+        return [tokens, logits, values]
 
     def _embed(self, images: Tensor, patch_share: float) -> Tensor:
         """The class token and then the patches that are kept, as [B, tokens, width]."""
@@ -206,8 +226,17 @@ class DenseNet(nn.Module):
     def stochastic(self, state: list[Tensor], passes: int) -> Tensor:
         """Run the whole network on T copies of each image, to features [B * T, width]."""
         (images,) = state
+        return self.cnn.forward_head(self._feature_maps(images, passes))
+
+    def heat_map(self, image: Tensor, passes: int, head: Tensor) -> Tensor:
+        """The class activation map, which under a mean and a linear head is Grad-CAM. Shapes are as DINOv2's."""
+        (image,) = self.trunk(image, patch_share=1.0)
+        features = self._feature_maps(image, passes).float().mean(dim=0)  # [width, rows, columns]
+        return features.movedim(0, -1) @ head
+
+    def _feature_maps(self, images: Tensor, passes: int) -> Tensor:
         copies = images.repeat_interleave(passes, dim=0)
-        return self.cnn(copies.contiguous(memory_format=torch.channels_last))
+        return self.cnn.forward_features(copies.contiguous(memory_format=torch.channels_last))
 
     def _convolutions(self) -> list[nn.Conv2d]:
         return [layer for layer in self.cnn.modules() if isinstance(layer, nn.Conv2d)]

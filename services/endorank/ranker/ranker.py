@@ -91,6 +91,10 @@ class Ranker(nn.Module):
         """What a gate judges these images by, as [B, the backbone's description width]."""
         return self.backbone.describe(self.backbone.trunk(images, patch_share=1.0))
 
+    def heat_map(self, image: Tensor) -> Tensor:
+        """How much each part of an image [1, 3, side, side] raises its score, as [rows, columns]."""
+        return self.backbone.heat_map(image, self.card.network.passes, self.head.weight[0])
+
     def _score(self, features: Tensor) -> Tensor:
         """Apply the head in full precision: [rows, width] to [rows]."""
         with torch.autocast(features.device.type, enabled=False):

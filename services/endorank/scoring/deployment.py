@@ -9,7 +9,7 @@ from endorank.cluster.calls import Handle, call
 from endorank.cluster.replica import prepare_replica
 from endorank.frames.decoding import Pixels
 from endorank.ranker.model import ModelStore
-from endorank.scoring.scores import Scores
+from endorank.scoring.scores import Heat, Scores
 from endorank.store.objects import open_objects
 
 
@@ -32,6 +32,9 @@ class ScoringDeployment:
             results = await asyncio.to_thread(self._service.submit, model_id, frames, live=live)
         return Scores.join(await asyncio.gather(*map(asyncio.wrap_future, results)))
 
+    async def heat_map(self, model_id: str, frame: Pixels) -> Heat:
+        return await asyncio.to_thread(self._service.heat_map, model_id, frame)
+
     async def prepare(self, model_id: str) -> None:
         await asyncio.to_thread(self._service.prepare, model_id)
 
@@ -48,6 +51,9 @@ class RemoteScoring:
 
     def __call__(self, model_id: str, frames: list[Pixels], *, live: bool) -> Scores:
         return call(self._handle.score, model_id, frames, live)
+
+    def heat_map(self, model_id: str, frame: Pixels) -> Heat:
+        return call(self._handle.heat_map, model_id, frame)
 
     def prepare(self, model_id: str) -> None:
         call(self._handle.prepare, model_id)

@@ -13,7 +13,7 @@ from endorank.ranker.hardware import best_device, keep_freed_memory, scoring_dty
 from endorank.ranker.ranker import Ranker
 from endorank.scoring.cores import one_thread_each
 from endorank.scoring.replay import Replay, Score
-from endorank.scoring.scores import Scores
+from endorank.scoring.scores import Heat, Scores
 
 GPU_BATCH_FACTOR = 8
 
@@ -48,6 +48,10 @@ class LoadedModel:
         """What a gate would judge these frames by, as [frames, width] on the CPU."""
         batches = map(self._ranker.inputs, batched(frames, self.frames_per_batch))
         return torch.cat([self._ranker.describe(images).cpu() for images in batches])
+
+    @torch.no_grad()
+    def heat_map(self, frame: Pixels) -> Heat:
+        return self._ranker.heat_map(self._ranker.inputs([frame])).cpu().numpy()
 
     def _batch(self, frames: list[Pixels]) -> Scores:
         """Score a batch. On a CPU each core takes an equal part, and then all share what is left over."""

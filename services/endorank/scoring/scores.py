@@ -11,6 +11,8 @@ from endorank.frames.decoding import Pixels
 
 FRAMES_PER_CALL = 8  # a batch on a CPU
 
+Heat = NDArray[np.float32]  # [rows, columns] over a whole frame; only differences within it mean anything
+
 
 @dataclass(frozen=True, eq=False)
 class Scores:
@@ -49,6 +51,9 @@ class ScoringBackend(Protocol):
     """Scores frames with a stored model, in this process or another. Live frames go first."""
 
     def __call__(self, model_id: str, frames: list[Pixels], *, live: bool) -> Scores: ...
+
+    def heat_map(self, model_id: str, frame: Pixels) -> Heat:
+        """How much each part of a frame raises its score."""
 
     def prepare(self, model_id: str) -> None:
         """Load the model now, so that no stream waits for it. Raises if scoring is out of order."""

@@ -1,7 +1,9 @@
 """Scoring by model id: keeps the models in use loaded, and batches across callers."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,9 +14,11 @@ from endorank.ranker.model import ModelStore
 from endorank.ranker.weights import unpack
 from endorank.scoring.batcher import Batcher
 from endorank.scoring.loaded import LoadedModel
-from endorank.scoring.scores import Scores
+from endorank.scoring.scores import Heat, Scores
 
 LOADED_MODELS = 4
+
+Result = TypeVar("Result")
 
 
 class ScoringService:
@@ -25,6 +29,7 @@ class ScoringService:
         self._models = models
         self._scorers: dict[str, LoadedModel] = {}
         self._loading = threading.Lock()
+        self._explaining = threading.Lock()  # one heat map at a time, so that they cannot crowd out a stream
 
     def __call__(self, model_id: str, frames: list[Pixels], *, live: bool) -> Scores:
         return Scores.join(result.result() for result in self.submit(model_id, frames, live=live))
@@ -36,6 +41,11 @@ class ScoringService:
         """
         scorer = self._scorers.get(model_id) or self._load(model_id)
         return self.batcher.submit(scorer, frames, live=live)
+
+    def heat_map(self, model_id: str, frame: Pixels) -> Heat:
+        scorer = self._scorers.get(model_id) or self._load(model_id)
+        with self._explaining:
+            return _in_passing_thread(lambda: scorer.heat_map(frame))
 
     def prepare(self, model_id: str) -> None:
         if not self.batcher.healthy():
@@ -50,12 +60,19 @@ class ScoringService:
         """Load a model, unless another caller just has. If too many are loaded, drop the idlest."""
         with self._loading:
             if model_id not in self._scorers:
-                # In a thread that ends. A lasting one would keep its OpenMP team, and with more
-                # threads than cores OpenMP sleeps between operations, which slows a frame by half.
-                with ThreadPoolExecutor(1) as loader:
-                    loaded = loader.submit(lambda: LoadedModel(unpack(self._models.get(model_id))))
-                self._scorers[model_id] = loaded.result()
+                loaded = _in_passing_thread(lambda: LoadedModel(unpack(self._models.get(model_id))))
+                self._scorers[model_id] = loaded
                 if len(self._scorers) > LOADED_MODELS:
                     idlest = min(self._scorers, key=lambda other: self._scorers[other].last_used)
                     del self._scorers[idlest]
             return self._scorers[model_id]
+
+
+def _in_passing_thread(work: Callable[[], Result]) -> Result:
+    """Do work in a thread that then ends.
+
+    A lasting one would keep its OpenMP team, and with more threads than cores OpenMP sleeps between
+    operations, which slows a frame by half.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(work).result()

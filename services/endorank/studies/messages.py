@@ -147,6 +147,14 @@ class Study(Value):
     curve: Curve
 
 
+class HeatMap(Value):
+    """Which parts of a frame raised its score: as a picture, and as a grid of numbers, row by row."""
+
+    png: bytes = Field(repr=False)
+    columns: int
+    values: list[float] = Field(repr=False)
+
+
 class StudyPage(Value):
     studies: list[StudyInfo]
     next_page_token: str

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from endorank.errors import Damaged, InvalidInput, NotFound, NotReady
+from endorank.frames.cleaning import squared
 from endorank.limits import Limit, Turns
 from endorank.ranker.model import ModelStore
 from endorank.scoring.scores import ScoringBackend
@@ -17,8 +18,9 @@ from endorank.store.frames import FrameStore
 from endorank.store.room import check_room
 from endorank.studies.change import change_between
 from endorank.studies.curve import build_curve
+from endorank.studies.heat import heat_png
 from endorank.studies.intake import Intake
-from endorank.studies.messages import Change, Curve, FrameResult, Start, Study
+from endorank.studies.messages import Change, Curve, FrameResult, HeatMap, Start, Study
 from endorank.studies.opening import Opener
 from endorank.studies.pending import with_scores
 from endorank.studies.stored import StoredStudies, StudyRow, info_of
@@ -67,6 +69,14 @@ class Studies:
 
     def png(self, study_id: str, index: int, viewer: str) -> bytes:
         return self.frames.png(self.stored.frame_key(study_id, index, viewer))
+
+    def heat_map(self, study_id: str, index: int, model_id: str | None, viewer: str | None) -> HeatMap:
+        """Which parts of a frame raised the score that a model gives it: by default, the study's own."""
+        model_id = model_id or self.stored.info(study_id).model_id
+        side = self.models.card(model_id).network.side
+        frame = self.frames.pixels(self.stored.frame_key(study_id, index, viewer))
+        heat = self.scoring.heat_map(model_id, squared(frame, side))
+        return HeatMap(png=heat_png(frame, heat), columns=heat.shape[1], values=heat.flatten().tolist())
 
     def rescore(self, study_id: str, model_id: str | None, viewer: str) -> Study:
         """The study as a model scores its stored frames now. The stored study stays as it is."""

@@ -904,6 +904,63 @@ class GetFrameResponse(_message.Message):
 Global___GetFrameResponse: _TypeAlias = GetFrameResponse  # noqa: Y015
 
 @_typing.final
+class GetHeatMapRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STUDY_ID_FIELD_NUMBER: _builtins.int
+    INDEX_FIELD_NUMBER: _builtins.int
+    MODEL_ID_FIELD_NUMBER: _builtins.int
+    study_id: _builtins.str
+    index: _builtins.int
+    model_id: _builtins.str
+    """The study's own model if unset."""
+    def __init__(
+        self,
+        *,
+        study_id: _builtins.str = ...,
+        index: _builtins.int = ...,
+        model_id: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_model_id", b"_model_id", "model_id", b"model_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_model_id", b"_model_id", "index", b"index", "model_id", b"model_id", "study_id", b"study_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__model_id: _TypeAlias = _typing.Literal["model_id"]  # noqa: Y015
+    _WhichOneofArgType__model_id: _TypeAlias = _typing.Literal["_model_id", b"_model_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__model_id) -> _WhichOneofReturnType__model_id | None: ...
+
+Global___GetHeatMapRequest: _TypeAlias = GetHeatMapRequest  # noqa: Y015
+
+@_typing.final
+class GetHeatMapResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PNG_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    png: _builtins.bytes
+    """The frame in grey, under colours from blue to red."""
+    columns: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """A grid over the whole frame, row by row. Higher is hotter; only differences within one map mean anything."""
+
+    def __init__(
+        self,
+        *,
+        png: _builtins.bytes = ...,
+        columns: _builtins.int = ...,
+        values: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "png", b"png", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetHeatMapResponse: _TypeAlias = GetHeatMapResponse  # noqa: Y015
+
+@_typing.final
 class RescoreStudyRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -56,6 +56,11 @@ class StudyServiceStub:
                 request_serializer=endorank_dot_v1_dot_studies__pb2.GetFrameRequest.SerializeToString,
                 response_deserializer=endorank_dot_v1_dot_studies__pb2.GetFrameResponse.FromString,
                 _registered_method=True)
+        self.GetHeatMap = channel.unary_unary(
+                '/endorank.v1.StudyService/GetHeatMap',
+                request_serializer=endorank_dot_v1_dot_studies__pb2.GetHeatMapRequest.SerializeToString,
+                response_deserializer=endorank_dot_v1_dot_studies__pb2.GetHeatMapResponse.FromString,
+                _registered_method=True)
         self.RescoreStudy = channel.unary_unary(
                 '/endorank.v1.StudyService/RescoreStudy',
                 request_serializer=endorank_dot_v1_dot_studies__pb2.RescoreStudyRequest.SerializeToString,
@@ -120,6 +125,13 @@ class StudyServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetHeatMap(self, request, context):
+        """Which parts of a frame raised its score. It is made when asked for. Roles: system, viewer, admin.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RescoreStudy(self, request, context):
         """Scores a study's stored frames again. The stored study stays as it is. Roles: system, viewer, admin.
         """
@@ -179,6 +191,11 @@ def add_StudyServiceServicer_to_server(servicer, server):
                     servicer.GetFrame,
                     request_deserializer=endorank_dot_v1_dot_studies__pb2.GetFrameRequest.FromString,
                     response_serializer=endorank_dot_v1_dot_studies__pb2.GetFrameResponse.SerializeToString,
+            ),
+            'GetHeatMap': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetHeatMap,
+                    request_deserializer=endorank_dot_v1_dot_studies__pb2.GetHeatMapRequest.FromString,
+                    response_serializer=endorank_dot_v1_dot_studies__pb2.GetHeatMapResponse.SerializeToString,
             ),
             'RescoreStudy': grpc.unary_unary_rpc_method_handler(
                     servicer.RescoreStudy,
@@ -316,6 +333,33 @@ class StudyService:
             '/endorank.v1.StudyService/GetFrame',
             endorank_dot_v1_dot_studies__pb2.GetFrameRequest.SerializeToString,
             endorank_dot_v1_dot_studies__pb2.GetFrameResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetHeatMap(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endorank.v1.StudyService/GetHeatMap',
+            endorank_dot_v1_dot_studies__pb2.GetHeatMapRequest.SerializeToString,
+            endorank_dot_v1_dot_studies__pb2.GetHeatMapResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -48,6 +48,8 @@ class StudyServiceStub:
     """Newest first. Roles: system, viewer, admin."""
     GetFrame: _grpc.UnaryUnaryMultiCallable[_studies_pb2.GetFrameRequest, _studies_pb2.GetFrameResponse]
     """A cleaned frame of a study. Roles: system, viewer, admin."""
+    GetHeatMap: _grpc.UnaryUnaryMultiCallable[_studies_pb2.GetHeatMapRequest, _studies_pb2.GetHeatMapResponse]
+    """Which parts of a frame raised its score. It is made when asked for. Roles: system, viewer, admin."""
     RescoreStudy: _grpc.UnaryUnaryMultiCallable[_studies_pb2.RescoreStudyRequest, _studies_pb2.RescoreStudyResponse]
     """Scores a study's stored frames again. The stored study stays as it is. Roles: system, viewer, admin."""
     CompareStudies: _grpc.UnaryUnaryMultiCallable[_studies_pb2.CompareStudiesRequest, _studies_pb2.CompareStudiesResponse]
@@ -83,6 +85,8 @@ class StudyServiceAsyncStub(StudyServiceStub):
     """Newest first. Roles: system, viewer, admin."""
     GetFrame: _aio.UnaryUnaryMultiCallable[_studies_pb2.GetFrameRequest, _studies_pb2.GetFrameResponse]  # type: ignore[assignment]
     """A cleaned frame of a study. Roles: system, viewer, admin."""
+    GetHeatMap: _aio.UnaryUnaryMultiCallable[_studies_pb2.GetHeatMapRequest, _studies_pb2.GetHeatMapResponse]  # type: ignore[assignment]
+    """Which parts of a frame raised its score. It is made when asked for. Roles: system, viewer, admin."""
     RescoreStudy: _aio.UnaryUnaryMultiCallable[_studies_pb2.RescoreStudyRequest, _studies_pb2.RescoreStudyResponse]  # type: ignore[assignment]
     """Scores a study's stored frames again. The stored study stays as it is. Roles: system, viewer, admin."""
     CompareStudies: _aio.UnaryUnaryMultiCallable[_studies_pb2.CompareStudiesRequest, _studies_pb2.CompareStudiesResponse]  # type: ignore[assignment]
@@ -139,6 +143,14 @@ class StudyServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_studies_pb2.GetFrameResponse, _abc.Awaitable[_studies_pb2.GetFrameResponse]]:
         """A cleaned frame of a study. Roles: system, viewer, admin."""
+
+    @_abc_1.abstractmethod
+    def GetHeatMap(
+        self,
+        request: _studies_pb2.GetHeatMapRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_studies_pb2.GetHeatMapResponse, _abc.Awaitable[_studies_pb2.GetHeatMapResponse]]:
+        """Which parts of a frame raised its score. It is made when asked for. Roles: system, viewer, admin."""
 
     @_abc_1.abstractmethod
     def RescoreStudy(

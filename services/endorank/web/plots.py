@@ -12,6 +12,7 @@ def plot(study: Study) -> dict[str, object]:
     frames = sorted(curve.frames, key=lambda frame: place[frame.index])
     return {
         "id": study.info.study_id,
+        "model": study.curve.model_id,
         "number": study.info.study_number,
         "complete": study.info.complete,
         "timed": timed,

@@ -72,6 +72,13 @@ def routes(platform: Platform) -> APIRouter:
             key = stored.frame_key(study, index, viewer)
         return Response(platform.frames.png(key), media_type="image/png")
 
+    @router.get("/api/studies/heat")
+    def heat_map(study: str, index: int, number: int | None = None, model: str | None = None) -> Response:
+        same_study(study, number)
+        with frame_views.viewer(current_user().name, study) as viewer:
+            png = studies.heat_map(study, index, model, viewer).png
+        return Response(png, media_type="image/png")
+
     @router.get("/api/studies/csv")
     def export(study: str, number: int | None = None, summary: bool = False) -> Response:
         same_study(study, number)

@@ -19,6 +19,7 @@ export class Panel {
   #root;
   #chart;
   #picture;
+  #heat;
   #plot;
   #range;
   #toX;
@@ -30,6 +31,10 @@ export class Panel {
     this.#root = root;
     this.#chart = root.querySelector(".chart");
     this.#picture = root.querySelector(".picture");
+    this.#heat = root.querySelector(".heat input");
+    this.#heat.onchange = () => {
+      if (this.#plot) this.#point();
+    };
     this.#chart.onpointermove = this.#chart.onpointerdown = (event) => {
       if (this.#plot) this.#choose(this.#nearest(event.clientX - this.#chart.getBoundingClientRect().left));
     };
@@ -108,21 +113,24 @@ export class Panel {
   // One request at a time, always for the latest frame, so that a fast pointer builds no queue.
   async #loadPicture() {
     const index = this.#plot.index[this.#at];
-    const current = this.#picture.dataset.shown === String(index);
+    const kind = this.#heat.checked ? "heat" : "frame";
+    const current = this.#picture.dataset.shown === String(index) && this.#picture.dataset.kind === kind;
     this.#picture.classList.toggle("stale", !current);
     if (current || this.#loading) return;
     this.#loading = true;
     let content = "No image";
     if (!this.#plot.unstored.includes(index)) {
-      const src = `/api/studies/frame?${new URLSearchParams({ study: this.#plot.id, number: this.#plot.number, index })}`;
-      const image = Object.assign(new Image(), { src, alt: `Frame ${index}` });
+      const query = new URLSearchParams({ study: this.#plot.id, number: this.#plot.number, index });
+      if (kind === "heat") query.set("model", this.#plot.model);
+      const alt = kind === "heat" ? `Heat map of frame ${index}` : `Frame ${index}`;
+      const image = Object.assign(new Image(), { src: `/api/studies/${kind}?${query}`, alt });
       content = await image.decode().then(
         () => image,
         () => "This frame could not be loaded. Check the connection, or reload the page.",
       );
     }
     this.#picture.replaceChildren(content);
-    this.#picture.dataset.shown = index;
+    Object.assign(this.#picture.dataset, { shown: index, kind });
     this.#loading = false;
     this.#loadPicture();
   }
