@@ -28,7 +28,7 @@ MIN_HEIGHT = 4
 MAX_SHARE = 0.3  # of the frame; more is the view itself
 SIDE_DEPTH = 2  # compression makes a side this ragged
 MIN_STRAIGHT_SHARE = 0.85  # of a side
-RIM = 2  # compression smears the colour this far
+RIM = 3  # compression smears the colour, and smoothing blunts the corners
 
 
 def find_insets(pixels: Pixels) -> list[Box]:

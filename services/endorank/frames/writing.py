@@ -18,7 +18,7 @@ import numpy as np
 from endorank.frames.boxes import Box
 from endorank.frames.decoding import Pixels
 
-CHANNELS = 1, 2  # green and blue; ink that matches the mucosa in both is hardly legible
+CHANNELS = 0, 1  # red and green; ink that matches the mucosa in both is hardly legible
 SHRINKINGS = 1, 2, 4  # each suits small letters of about 5 to 12 rows
 
 # In rows and cells of the shrunken copy
