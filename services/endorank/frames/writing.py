@@ -26,6 +26,7 @@ CELL = 8  # pixels
 BODY = 5  # the rows, from the baseline up, that even small letters fill
 BELOW = 2  # the row that must be quiet under a baseline; the one between is blurred
 ABOVE = 6, 13  # a row between these heights must be quiet too
+CLEAR = 3  # rows from a line, at which its ground is sampled
 MAX_GAP = 2  # cells between two words
 
 # Levels that are added to divisors, so that noise on an even ground is no evidence
@@ -37,8 +38,9 @@ COVERED = 0.8  # of a word's swing
 
 # Shares of a line's ink: the swing that it adds to its ground's
 QUIET = 0.3
-FAINT = 0.2  # letters at the ends of a line may lie on a ground of nearly their colour
+FAINT = 0.15  # letters at the ends of a line may lie on a ground of nearly their colour
 
+MIN_OVER_GROUND = 1.5  # a letter's swing, as a multiple of its ground's
 OVERHANG = 0.4  # of a line's height, for ascenders, descenders and outlines
 
 
@@ -130,15 +132,15 @@ def _whole_line(word: _Word, swing: np.ndarray) -> Box:
     highest = max(word.baseline - ABOVE[1], 0)
     ground = by_row[highest : word.baseline + BELOW + 1].min()
     ink = by_row[word.body].mean() - ground
-    quiet = ground + QUIET * ink
 
     top = word.body.start
-    while top > highest and by_row[top - 1] > quiet:
+    while top > highest and by_row[top - 1] > ground + QUIET * ink:
         top -= 1
 
-    # Each cell is held against the ground beneath it, unless that is busy with a glint or another line.
-    beneath = np.minimum(_moved(swing, BELOW + 1)[:, word.baseline], quiet)
-    has_letters = swing[:, word.body].mean(axis=1) - beneath > FAINT * ink
+    # Each cell is held against its own ground, or a faint line would run on through any rough mucosa.
+    in_body = swing[:, word.body].mean(axis=1)
+    beside = np.minimum(_moved(swing, CLEAR)[:, word.baseline], _moved(swing, -CLEAR)[:, top])
+    has_letters = in_body > MIN_OVER_GROUND * beside + FAINT * ink
     first = word.cells.start - _reach(has_letters[: word.cells.start][::-1])
     stop = word.cells.stop + _reach(has_letters[word.cells.stop :])
     line = Box(first * CELL, top, stop * CELL, word.baseline + 1)
