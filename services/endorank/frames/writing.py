@@ -18,7 +18,6 @@ import numpy as np
 from endorank.frames.boxes import Box
 from endorank.frames.decoding import Pixels
 
-CHANNELS = 0, 1  # red and green; ink that matches the mucosa in both is hardly legible
 SHRINKINGS = 1, 2, 4  # each suits small letters of about 5 to 12 rows
 
 # In rows and cells of the shrunken copy
@@ -26,7 +25,7 @@ CELL = 8  # pixels
 BODY = 5  # the rows, from the baseline up, that even small letters fill
 BELOW = 2  # the row that must be quiet under a baseline; the one between is blurred
 ABOVE = 6, 13  # a row between these heights must be quiet too
-CLEAR = 3  # rows from a line, at which its ground is sampled
+NEAR = 3  # the quietest row this near to a line is its ground
 MAX_GAP = 2  # cells between two words
 
 # Levels that are added to divisors, so that noise on an even ground is no evidence
@@ -38,7 +37,7 @@ COVERED = 0.8  # of a word's swing
 
 # Shares of a line's ink: the swing that it adds to its ground's
 QUIET = 0.3
-FAINT = 0.15  # letters at the ends of a line may lie on a ground of nearly their colour
+FAINT = 0.2  # letters at the ends of a line may lie on a ground of nearly their colour
 
 MIN_OVER_GROUND = 1.5  # a letter's swing, as a multiple of its ground's
 OVERHANG = 0.4  # of a line's height, for ascenders, descenders and outlines
@@ -57,8 +56,8 @@ class _Word(NamedTuple):
 
 def find_writing(pixels: Pixels) -> list[Box]:
     """Boxes that cover the lines of writing in a cropped frame. They may overlap."""
-    # Transposed, since NumPy sums whole rows much faster than short runs.
-    channels = [cv2.transpose(cv2.extractChannel(pixels, channel)) for channel in CHANNELS]
+    # Ink may match the mucosa in any two channels. Transposed, since NumPy sums whole rows much faster.
+    channels = [cv2.transpose(channel) for channel in cv2.split(pixels)]
     lines: list[Box] = []
     for shrinking in SHRINKINGS:
         width, height = channels[0].shape
@@ -139,7 +138,7 @@ def _whole_line(word: _Word, swing: np.ndarray) -> Box:
 
     # Each cell is held against its own ground, or a faint line would run on through any rough mucosa.
     in_body = swing[:, word.body].mean(axis=1)
-    beside = np.minimum(_moved(swing, CLEAR)[:, word.baseline], _moved(swing, -CLEAR)[:, top])
+    beside = swing[:, max(top - NEAR, 0) : word.baseline + NEAR + 1].min(axis=1)
     has_letters = in_body > MIN_OVER_GROUND * beside + FAINT * ink
     first = word.cells.start - _reach(has_letters[: word.cells.start][::-1])
     stop = word.cells.stop + _reach(has_letters[word.cells.stop :])
