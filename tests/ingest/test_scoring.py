@@ -5,7 +5,9 @@ import json
 import pytest
 
 from endorank.client import Capture
-from support.dicom import filmed, instance, mucosa, saved
+from endorank.media.reader import Reader
+from endorank.media.sources import identify
+from support.dicom import NAME, filmed, instance, mucosa, saved, written
 from support.pictures import encoded, picture, portrait, x_ray
 
 
@@ -72,3 +74,18 @@ def test_a_videos_opening_outside_the_body_does_not_count(service, tmp_path):
 def test_a_gastroscopy_is_not_scored(service, tmp_path):
     file = saved(instance(mucosa(1), BodyPartExamined="ESOPHAGUS"), tmp_path / "a.dcm")
     assert "of another organ" in service.run("score", file, status=1).stderr
+
+
+def test_a_video_whose_frames_were_stored_with_their_writing_is_found_again(service, tmp_path, monkeypatch):
+    frames = [written(mucosa(seed), NAME, (150, 150), "white") for seed in range(3)]
+    filmed(frames, video := tmp_path / "named.mp4", rate=1)
+    with monkeypatch.context() as release:  # 0.1.0 blanked nothing
+        release.setattr("endorank.frames.cleaning.find_writing", lambda _: [])
+        readings = Reader(fps=1, masks=lambda _: ()).read([identify(video)])
+        captures = [reading.capture(at, reading.origin.seconds) for at, reading in enumerate(readings)]
+    service.admin.stream_study("old", captures)
+    before = service.admin.study("old").curve.frames
+    service.run("score", video, "--fps", 1, "--study-id", "old")
+    service.run("score", video, "--fps", 1, "--study-id", "new")
+    assert service.admin.study("old").curve.frames == before
+    assert {row.key for row in service.admin.study("new").curve.frames}.isdisjoint(row.key for row in before)

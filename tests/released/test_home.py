@@ -14,7 +14,7 @@ from endorank import store
 from endorank.client import Capture, Client
 from endorank.errors import NotReady
 from endorank.frames.cleaning import clean
-from endorank.labelling.messages import Kind
+from endorank.labelling.messages import Kind, PoolImage
 from endorank.pacs import ledger
 from endorank.pacs.ledger import Ledger
 from endorank.settings import Settings
@@ -211,3 +211,18 @@ def test_the_command_resumes_it_too(stored, opened):
     files = [stored.inputs / name for name in ("4.jpg", "profile.png", "deep.png", "writing.png", "5.jpg")]
     assert "5 frames" in opened.run("score", *files, "--study-id", "unfinished").stdout
     assert opened.admin.study("unfinished").info.complete
+
+
+def test_importing_the_same_files_does_not_double_the_pool(stored, opened, tmp_path):
+    """Under another patient's name, so that they are not turned away as near-duplicates."""
+    files = [stored.inputs / name for name in ("profile.png", "deep.png", "writing.png")]
+    before = opened.admin.campaign().pool
+    results = list(opened.admin.import_frames(PoolImage(image=file.read_bytes()) for file in files))
+    assert [result.outcome for result in results] == ["already_there"] * 3
+    assert results[-1].key != clean(files[-1].read_bytes()).key  # its writing is now blanked
+
+    (sheet := tmp_path / "again.csv").write_text(
+        "path,patient_id\n" + "".join(f"{one},new\n" for one in files)
+    )
+    opened.run("import", sheet)
+    assert opened.admin.campaign().pool == before
