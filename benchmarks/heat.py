@@ -35,7 +35,8 @@ random = np.random.default_rng(0)
 drops = []
 for fold, folder in enumerate(models):
     scorer = LoadedModel(unpack(Model.read(folder)))
-    for frame in (clean_file(entry.path).pixels for entry in severe if entry.fold == fold):
+    for path in (entry.path for entry in severe if entry.fold == fold):
+        frame = clean_file(path, plain=False, masks=()).pixels
         heat = scorer.heat_map(frame)
         maps = [heat, *random.standard_normal((RANDOM_DRAWS, *heat.shape), np.float32)]
         whole, hottest, *others = scorer([frame, *(without_hottest_fifth(frame, one) for one in maps)]).score

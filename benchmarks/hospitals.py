@@ -64,7 +64,7 @@ def read_stills(data: Path) -> list[Still]:
         rows = list(csv.DictReader(file))
     return [
         Still(
-            clean_file(data.parent / row["path"]),
+            clean_file(data.parent / row["path"], plain=False, masks=()),
             Grade.parse(row["grade"]) if row["grade"] else None,
             row["unusable"],
             row["source"] == HOME,

@@ -16,7 +16,7 @@ from pynetdicom import AE, evt
 
 from endorank.client import Capture
 from endorank.errors import InvalidInput, NotFound, NotReady
-from endorank.frames.cleaning import stored_pixels
+from endorank.frames.cleaning import clean, stored_pixels
 from endorank.frames.masks import Mask
 from endorank.pacs.pull import pull
 from endorank.pacs.receiver import MAX_ASSOCIATIONS
@@ -293,7 +293,8 @@ def test_a_planted_name_reaches_neither_store_nor_database_nor_logs(bridge, serv
     def has_text(pixels):
         return (pixels[..., 2].astype(int) - pixels[..., 0] > 80).any()
 
-    in_field = written(in_margin(1), NAME, (190, 60), cyan)
+    in_field = written(in_margin(1), NAME[0], (190, 60), cyan)  # too short to be found, so it needs the mask
+    assert has_text(clean(jpeg(in_field)).pixels)
     masks = [{"left": 0.45, "top": 0.17, "right": 0.85, "bottom": 0.27}]
     video = filmed([in_margin(2)] * 5 + [paperwork()[:312, :404]] * 5, tmp_path / "clip.mp4")
     images = [
