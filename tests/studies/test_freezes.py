@@ -35,7 +35,19 @@ def test_a_real_colonoscopy_has_no_freeze():
 @pytest.mark.parametrize("codec", ["libx264 -preset veryfast -crf 28 -g 25", "mpeg2video -q:v 6"])
 def test_a_freeze_is_found_after_noise_and_compression(codec, tmp_path):
     source, frozen = real_data("video/normal-colon.mp4"), tmp_path / "frozen.mkv"
-    options = ["-v", "error", "-i", source, "-an", "-vf", FREEZE_AT_FRAME_150, "-c:v", *codec.split()]
+    options = [
+        "-v",
+        "error",
+        "-i",
+        source,
+        "-an",
+        "-vf",
+        FREEZE_AT_FRAME_150,
+        "-threads",
+        "1",
+        "-c:v",
+        *codec.split(),
+    ]
     subprocess.run([program("ffmpeg"), *options, frozen], check=True)
     rows = rows_in(frozen)
     starts = freeze_starts(rows)

@@ -12,11 +12,12 @@ from endorank.studies.clock import elapsed
 from endorank.studies.messages import FrameResult
 
 SKETCH_SIDE = 8
-# Two sketches differ by a mean of grey levels. Compression changes a frozen picture by up to 1.1 at a key frame,
-# and by about 0.1 in between. A view that drifts by two pixels a second changes by 0.3 in half a second.
-MAX_DIFFERENCE = 1.2
-MAX_DIFFERENCE_AT_REST = 0.2
-REST_SECONDS = 0.5
+# Two sketches differ by a mean of grey levels. Compression changes a frozen picture by up to 1.4 at a key frame,
+# and by about 0.1 in between. The steadiest second of a real colonoscopy changes by 2.9.
+MAX_DIFFERENCE = 2.0
+MAX_DIFFERENCE_AT_REST = 0.15  # a drift of two pixels a second exceeds it
+REST_SECONDS = 0.375  # short enough to fit between key frames
+REST_TRIES = 3  # frames, since noise can move a frame's crop by a pixel
 MIN_FREEZE_SECONDS = 1.0  # a recorder that drops frames repeats a picture for less
 _RIM_SHARE = 1 / 6  # of each side, where the border and a running clock lie
 
@@ -39,7 +40,7 @@ def freeze_starts(rows: Sequence[FrameResult]) -> dict[int, int]:
     times = elapsed([row.time_seconds for row in rows])
     video = [row for row, seconds in zip(rows, times, strict=True) if seconds is not None]
     video_times = [seconds for seconds in times if seconds is not None]
-    starts = {}
+    starts: dict[int, int] = {}
     for shot in _shots(video):
         first = last = shot[-1]
         while first > shot.start and _same_picture(video[first - 1], video[last]):
@@ -67,8 +68,9 @@ def _is_freeze(rows: list[FrameResult], times: list[float]) -> bool:
     if not any(row.assessable for row in rows):  # a dark view does not change either
         return False
     for row, seconds in zip(rows, times, strict=True):
-        later = bisect_left(times, seconds + REST_SECONDS)
-        if later < len(rows) and _difference(row, rows[later]) <= MAX_DIFFERENCE_AT_REST:
+        first_later = bisect_left(times, seconds + REST_SECONDS)
+        later_rows = rows[first_later : first_later + REST_TRIES]
+        if any(_difference(row, later) <= MAX_DIFFERENCE_AT_REST for later in later_rows):
             return True
     return False
 

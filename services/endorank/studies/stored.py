@@ -1,6 +1,6 @@
 """Reading stored studies and their rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -134,7 +134,7 @@ def read_rows(sql: sa.Connection, number: int, indices: Iterable[int] | None = N
     return list(map(_result_of, sql.execute(query)))
 
 
-def _result_of(stored: sa.Row[Any]) -> FrameResult:
+def _result_of(stored: Sequence[Any]) -> FrameResult:
     _, index, key, time_seconds, segment, score, uncertainty, flaw, error, unusable, sketch = stored
     return FrameResult(
         index=index,
