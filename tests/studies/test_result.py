@@ -76,9 +76,15 @@ def test_minutes_of_mild_disease_stay_mild_where_a_maximum_does_not():
 
 
 @pytest.mark.parametrize("around", [0, 1, 2])
-@pytest.mark.parametrize("lesion", [[3] * 15, [3, BLUR, BLUR] * 5])
+@pytest.mark.parametrize(
+    "lesion", [[3] * 15, [3, BLUR, BLUR] * 5, [3, *[BLUR] * 4] * 3, [3, 3, *[BLUR] * 12, 3]]
+)
 def test_three_severe_seconds_count_in_a_long_video_clear_or_patchy(around, lesion):
     assert result([around] * 900 + lesion + [around] * 900).worst_grade == 3
+
+
+def test_a_second_that_scores_high_as_the_view_is_lost_does_not_count():
+    assert result([0] * 50 + [2] * 5 + [BLUR] * 20 + [0] * 50).worst_grade == 0
 
 
 def test_a_view_that_is_too_brief_to_count_is_pointed_out():

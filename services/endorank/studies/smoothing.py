@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from statistics import median
 from typing import NamedTuple
@@ -14,7 +14,8 @@ from endorank.studies.messages import Evidence, FrameResult
 
 LINE_SECONDS = 2.0  # the line is the median over this long
 SUSTAINED_SECONDS = 3.0  # about the shortest look that a doctor takes at a lesion
-SUSTAINED_QUANTILE = 0.25  # so three quarters of that time must reach a score
+MAX_SHARE_BELOW = 0.25  # of the assessable frames of that time, if a score is to count as sustained
+PATCHES_SECONDS = 2.0  # from the first to the last patch of a view that is broken by gaps
 LONG_SECONDS = (30.0, 10.0)  # longer looks, whose medians are surer
 SCATTER_GRADES = 0.5  # views of the same disease often differ by this much
 GLIMPSE_SECONDS = 1.0  # a view that is shorter, amid frames that are not assessable, needs another's support
@@ -86,7 +87,7 @@ def _video_points(video: list[tuple[float, FrameResult]], scatter: float) -> Ite
     if not rows:
         return
     scores = [_score(row) for row in rows]
-    line = _rolling_quantiles(times, scores, LINE_SECONDS, 0.5)
+    line = _rolling(_middle, times, scores, LINE_SECONDS)
     sustained = _sustained(times, scores, all_times)
     worst = _worst_level(times, scores, sustained, scatter)
     for row, seconds, smoothed, held in zip(rows, times, line, sustained.tolist(), strict=True):
@@ -96,17 +97,31 @@ def _video_points(video: list[tuple[float, FrameResult]], scatter: float) -> Ite
 def _sustained(times: list[float], scores: list[float], all_times: list[float]) -> np.ndarray:
     """Each score, lowered to what most assessable frames of the seconds around it reach.
 
-    So a patchy view of a bleeding colon counts in full. But a mere glimpse may mislead, and counts as far as
-    another moment nearby bears it out.
+    A mere glimpse may mislead, and counts as far as another moment nearby bears it out.
     """
-    held = np.minimum(scores, _rolling_quantiles(times, scores, SUSTAINED_SECONDS, SUSTAINED_QUANTILE))
+    held = np.minimum(scores, _rolling(_most_reach, times, scores, SUSTAINED_SECONDS))
     sustained = held.copy()
     for at, seconds in enumerate(times):
         if _is_glimpse(times, all_times, seconds):
             others = held[_other_moments(times, seconds)]
             if len(others):
                 sustained[at] = min(held[at], others.max())
+    for patches in _around_gaps(times, all_times):
+        its_scores = scores[patches]
+        level = _most_reach(sorted(its_scores))
+        sustained[patches] = np.maximum(sustained[patches], np.minimum(its_scores, level))
     return sustained
+
+
+def _around_gaps(times: list[float], all_times: list[float]) -> Iterator[slice]:
+    """The positions in each window whose middle is not assessable, but whose patches are spread over it.
+
+    A bleeding colon is seen in patches, and the middle of a short lesion may be hidden.
+    """
+    for middle in sorted(set(all_times).difference(times)):
+        seen = _window(times, middle, SUSTAINED_SECONDS)
+        if _span(times, seen) >= PATCHES_SECONDS:
+            yield slice(seen.start, seen.stop)
 
 
 def _worst_level(times: list[float], scores: list[float], sustained: np.ndarray, scatter: float) -> float:
@@ -116,16 +131,18 @@ def _worst_level(times: list[float], scores: list[float], sustained: np.ndarray,
     """
     peak = float(sustained.max())
     for seconds in LONG_SECONDS:
-        medians = _rolling_quantiles(times, scores, seconds, 0.5)
+        medians = _rolling(_middle, times, scores, seconds)
         level = float(np.minimum(sustained, medians).max())
         if level >= peak - scatter:
             return level
     return peak
 
 
-def _rolling_quantiles(times: list[float], scores: list[float], seconds: float, share: float) -> list[float]:
-    """For each of the sorted times, a quantile of the scores in the window around it."""
-    quantiles = []
+def _rolling(
+    statistic: Callable[[list[float]], float], times: list[float], scores: list[float], seconds: float
+) -> list[float]:
+    """For each of the sorted times, a statistic of the sorted scores in the window around it."""
+    values = []
     held: list[float] = []  # the window's scores, sorted
     previous = range(0)
     for middle in times:
@@ -135,24 +152,30 @@ def _rolling_quantiles(times: list[float], scores: list[float], seconds: float, 
         for leaving in range(previous.start, window.start):
             del held[bisect_left(held, scores[leaving])]
         previous = window
-        quantiles.append(_quantile(held, share))
-    return quantiles
+        values.append(statistic(held))
+    return values
 
 
-def _quantile(ordered: list[float], share: float) -> float:
-    """A quantile of sorted values, interpolated between the two nearest."""
-    below, fraction = divmod(share * (len(ordered) - 1), 1)
-    low = ordered[int(below)]
-    if fraction == 0:
-        return low
-    return low + fraction * (ordered[int(below) + 1] - low)
+def _middle(ordered: list[float]) -> float:
+    """The median of scores that are sorted already."""
+    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+
+
+def _most_reach(ordered: list[float]) -> float:
+    """The highest of sorted scores that all but a few of them reach."""
+    return ordered[int(MAX_SHARE_BELOW * len(ordered))]
 
 
 def _is_glimpse(times: list[float], all_times: list[float], middle: float) -> bool:
     """Whether the assessable frames around a moment are a brief minority."""
     seen = _window(times, middle, SUSTAINED_SECONDS)
-    is_brief = round(times[seen[-1]] - times[seen[0]], 3) < GLIMPSE_SECONDS
-    return is_brief and 2 * len(seen) < len(_window(all_times, middle, SUSTAINED_SECONDS))
+    is_minority = 2 * len(seen) < len(_window(all_times, middle, SUSTAINED_SECONDS))
+    return is_minority and _span(times, seen) < GLIMPSE_SECONDS
+
+
+def _span(times: list[float], window: range) -> float:
+    """The seconds from a window's first frame to its last, to the millisecond."""
+    return round(times[window[-1]] - times[window[0]], 3) if window else 0.0
 
 
 def _window(times: list[float], middle: float, seconds: float) -> range:
