@@ -31,7 +31,8 @@ def curve_png(curve: Curve, pixels_of: Callable[[FrameResult], Pixels], title: s
 
     figure = Figure(figsize=(11, 8), dpi=110, layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", parse_math=False)
-    grid = figure.add_gridspec(3, MAX_PEAKS, height_ratios=[0.85, 2, 1])
+    result_height = 0.55 + 0.13 * len(curve.summary.cautions)  # a line for each
+    grid = figure.add_gridspec(3, MAX_PEAKS, height_ratios=[result_height, 2, 1])
     _write_result(figure.add_subplot(grid[0, :]), curve)
     axes = figure.add_subplot(grid[1, :])
     axes.set(xlabel="Time (min:s)" if timed else "Capture order", ylabel="Score (higher is worse)")
