@@ -36,6 +36,7 @@ def serve(
     """Run the services until Ctrl-C."""
     from endorank.cluster.start import ray_cluster
     from endorank.platform.startup import admin_link, prepare_service
+    from endorank.ranker.grades import missing_levels_warning
     from endorank.ranker.model import Model
     from endorank.settings import Settings
 
@@ -49,6 +50,10 @@ def serve(
     served = prepare_service(settings, given)
     if given and served != given.id:
         note(f"Serving model {served}, which was promoted after model {given.id}.")
+    elif given and given.card.calibration:
+        levels = given.card.calibration.levels
+        if warning := missing_levels_warning(levels, given.card.preprocessing.plain_images):
+            note(f"warning: {warning}")
     with suppress(KeyboardInterrupt), ray_cluster(settings, cluster, show_logs=True), services(settings):
         with suppress(NotFound):  # the first admin may have been revoked
             say(f"Sign in to the pages as admin, once and within an hour: {admin_link(settings)}")
