@@ -46,3 +46,12 @@ def test_probabilities_are_sound_and_grades_rise_with_the_score(graded):
     assert calibration.probabilities(probe).min() >= 0
     assert calibration.probabilities(probe).sum(axis=1) == pytest.approx(1)
     assert (np.diff(calibration.grades(probe)) >= 0).all()
+
+
+def test_a_rare_worst_level_is_named_although_scores_level_off():
+    rng = np.random.default_rng(0)
+    levels = np.repeat([0, 1, 2, 3], [500, 300, 500, 100])
+    scores = 4 * np.tanh((levels - 1 + rng.normal(0, 0.6, len(levels))) * 0.9)
+    found = calibrate(scores, [Grade(level, level) for level in levels.tolist()]).grades(scores)
+    assert np.mean(found[levels == 3] == 3) > 0.4
+    assert np.mean(found[levels == 2] == 3) < 0.15

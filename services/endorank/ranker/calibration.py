@@ -56,7 +56,9 @@ def calibrate(scores: ArrayLike, grades: Sequence[Grade]) -> Calibration:
     values = np.asarray(scores, float)[usable]
     centre = values.mean()
     spread = values.std() or 1.0
-    cuts, slope = _fit((values - centre) / spread, start[usable], stop[usable], len(levels))
+    standardised = (values - centre) / spread
+    cuts, slope = _fit(standardised, start[usable], stop[usable], len(levels))
+    cuts = _with_reachable_top(cuts, top_scores=standardised[start[usable] == len(levels) - 1])
     return Calibration(levels=levels.tolist(), cuts=(cuts * spread + centre).tolist(), slope=slope / spread)
 
 
@@ -83,6 +85,16 @@ def _fit(
     initial = np.array([0.0, -1.0] + [np.log(2 / levels)] * gaps)
     bounds = [_LOG_SLOPE_BOUNDS, (None, None)] + [_LOG_GAP_BOUNDS] * gaps
     return _cuts_and_slope(minimize(negative_log_posterior, initial, bounds=bounds).x)
+
+
+def _with_reachable_top(cuts: Floats, top_scores: Floats) -> Floats:
+    """The cuts, with the last no higher than the median score of the worst level, if their order allows.
+
+    That level is usually rare, and scores level off there. The fit may then put its cut beyond every frame.
+    """
+    *lower_cuts, last = cuts
+    floor = max(lower_cuts, default=-np.inf)
+    return np.array([*lower_cuts, np.clip(np.median(top_scores), floor, last)])
 
 
 def _cuts_and_slope(parameters: Floats) -> tuple[Floats, float]:
