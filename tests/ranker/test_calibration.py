@@ -55,3 +55,11 @@ def test_a_rare_worst_level_is_named_although_scores_level_off():
     found = calibrate(scores, [Grade(level, level) for level in levels.tolist()]).grades(scores)
     assert np.mean(found[levels == 3] == 3) > 0.4
     assert np.mean(found[levels == 2] == 3) < 0.15
+
+
+@pytest.mark.parametrize("worst", [[1.3], [2.1], [1.3] * 6])
+def test_a_few_mild_looking_frames_of_the_worst_level_do_not_erase_the_next(worst):
+    levels = np.repeat([0, 1, 2], 30)
+    scores = levels + np.random.default_rng(0).normal(0, 0.25, 90)
+    grades = [Grade(level, level) for level in [*levels.tolist(), *[3] * len(worst)]]
+    assert np.mean(calibrate([*scores, *worst], grades).grades(scores[60:]) == 2) > 0.8

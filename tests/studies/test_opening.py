@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from endorank import errors
 from endorank.client import Capture
+from endorank.experiments import synthetic
 from endorank.frames.masks import Mask
 from support.pictures import captures, picture
 from support.service import Service
@@ -82,3 +83,10 @@ def test_a_study_with_no_frames_yet_takes_none_that_name_no_patient(service):
     with pytest.raises(errors.Conflict, match="another patient id"):
         service.admin.stream_study("study", captures(1))
     assert send(service, start(resumes=1), frame(0), end(1))[1] == Code.OK
+
+
+def test_a_listing_shows_no_score_for_a_study_that_is_not_evaluable(service):
+    unseen = [Capture(index=index, image=synthetic.jpeg(synthetic.red_out(index))) for index in range(1, 8)]
+    study = service.admin.stream_study("mostly unseen", [*captures(1), *unseen])
+    assert study.curve.summary.worst_score is not None
+    assert [info.worst_score for info in (study.info, *service.admin.studies())] == [None, None]

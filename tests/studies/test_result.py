@@ -19,7 +19,14 @@ from endorank.studies.curve import build_curve
 from endorank.studies.export import curve_csv, summary_csv
 from endorank.studies.messages import FrameResult, Study, StudyInfo
 from endorank.studies.picture import curve_png
-from endorank.studies.wording import PARTLY_UNFAMILIAR, PARTLY_UNSEEN, change_in_words, figures, headline
+from endorank.studies.wording import (
+    BRIEF_VIDEO,
+    PARTLY_UNFAMILIAR,
+    PARTLY_UNSEEN,
+    change_in_words,
+    figures,
+    headline,
+)
 
 MAYO = Calibration(levels=(0, 1, 2, 3), cuts=(0.5, 1.5, 2.5), slope=4.5)  # so a score is about a grade
 NO_ZERO = Calibration(levels=(1, 2, 3), cuts=(1.5, 2.5), slope=4.5)
@@ -141,7 +148,7 @@ def test_only_an_evaluable_study_has_grades_and_a_verdict(parts, no_grade):
 
 def test_a_grade_on_thin_evidence_says_so():
     assert result([BLUR] * 100, stills=[0]).cautions == [PARTLY_UNSEEN]
-    assert result([0] * 70 + [UNFAMILIAR] * 30).cautions == [PARTLY_UNFAMILIAR]
+    assert result([0] * 70 + [UNFAMILIAR] * 30).cautions[0] == PARTLY_UNFAMILIAR
     assert result([0] * 70 + ["dye"] * 30).cautions == []
 
 
@@ -200,3 +207,33 @@ def test_higher_scores_never_lower_the_highest_peak(video, most, random):
     higher = [score if score is BLUR else score + random.uniform(0, most) for score in video]
     was, now = ([peak.score - 1e-9 for peak in result(scores).peaks[:1]] for scores in (video, higher))
     assert [score + 1e-9 for score in now] >= was
+
+
+@pytest.mark.parametrize("pattern", [[3, 3, 0], [3] * 10 + [0] * 5, [3, 3, 3, 1, 1]])
+def test_disease_that_comes_and_goes_counts(pattern):
+    assert result([0] * 50 + pattern * 20 + [0] * 50).worst_grade == 3
+
+
+@pytest.mark.parametrize(
+    "withheld", [{"video": [0] * 200 + ["blood"] * 20}, {"video": [0] * 200, "stills": ["blood"]}]
+)
+def test_withheld_frames_that_score_as_disease_are_pointed_out(withheld):
+    summary = result(**withheld)
+    assert summary.worst_grade == 0
+    assert "is withheld (blood), but scores like grade 3" in summary.cautions[-1]
+    assert not result([3] * 200 + ["blood"] * 20).cautions
+
+
+def test_a_moment_of_video_has_no_grade_and_a_hung_recorder_a_caution():
+    assert not result([0, 0] + [BLUR] * 8).evaluable
+    assert result([0] * 3000, frozen=range(3000)).cautions == [BRIEF_VIDEO]
+
+
+def test_one_frame_that_passes_does_not_make_a_still_of_an_unfamiliar_freeze():
+    assert result([0] + [UNFAMILIAR] * 29, frozen=range(30)).no_grade == "model_does_not_fit"
+
+
+def test_no_segment_has_a_grade_from_a_model_that_does_not_fit_the_study():
+    rows = rows_of(stills=[UNFAMILIAR] * 18 + [0, 0])
+    rows = [replace(one, segment=Segment.CAECUM if one.assessable else Segment.RECTUM) for one in rows]
+    assert [part.no_grade for part in build_curve("model", rows, MAYO).segments] == ["model_does_not_fit"] * 2

@@ -58,6 +58,8 @@ class Answers:
         rows = self.in_force(questions.c.split == Split.TRAINING, answers.c.verdict == Verdict.CANNOT_JUDGE)
         reasons = {}
         for row in rows:
+            if row.side == Side.BOTH and row.round is None:
+                continue  # that is also what an imported answer gets which names no side
             keys_on = {Side.LEFT: [row.left], Side.RIGHT: [row.right], Side.BOTH: [row.left, row.right]}
             for key in keys_on[row.side]:
                 reasons[key] = " ".join((row.reason or "").lower().split()) or NO_REASON_GIVEN

@@ -12,6 +12,7 @@ from endorank.values import Value
 Floats = NDArray[np.float64]
 
 MIN_GRADES = 8
+_MIN_FOR_MEDIAN = 5  # frames of one level
 # A weak prior on the standardised slope: a few grades are often perfectly separable, and would
 # otherwise give probabilities of exactly 0 and 1.
 _SLOPE_PRIOR_SD = 5.0
@@ -58,7 +59,7 @@ def calibrate(scores: ArrayLike, grades: Sequence[Grade]) -> Calibration:
     spread = values.std() or 1.0
     standardised = (values - centre) / spread
     cuts, slope = _fit(standardised, start[usable], stop[usable], len(levels))
-    cuts = _with_reachable_top(cuts, top_scores=standardised[start[usable] == len(levels) - 1])
+    cuts = _with_reachable_top(cuts, standardised, start[usable])
     return Calibration(levels=levels.tolist(), cuts=(cuts * spread + centre).tolist(), slope=slope / spread)
 
 
@@ -87,14 +88,19 @@ def _fit(
     return _cuts_and_slope(minimize(negative_log_posterior, initial, bounds=bounds).x)
 
 
-def _with_reachable_top(cuts: Floats, top_scores: Floats) -> Floats:
-    """The cuts, with the last no higher than the median score of the worst level, if their order allows.
+def _with_reachable_top(cuts: Floats, scores: Floats, places: NDArray[np.intp]) -> Floats:
+    """The cuts, with the last lowered to the worst level's median score, unless the next level needs the room.
 
-    That level is usually rare, and scores level off there. The fit may then put its cut beyond every frame.
+    The worst level is usually rare, and scores level off there, so the fit may put its cut beyond every frame.
+    `places` has each frame's place among the levels.
     """
     *lower_cuts, last = cuts
-    floor = max(lower_cuts, default=-np.inf)
-    return np.array([*lower_cuts, np.clip(np.median(top_scores), floor, last)])
+    of_worst = scores[places == len(cuts)]
+    of_next = scores[places == len(cuts) - 1]
+    room_ends = max([np.median(of_next), *lower_cuts])
+    if len(of_worst) >= _MIN_FOR_MEDIAN and room_ends < np.median(of_worst) < last:
+        return np.array([*lower_cuts, np.median(of_worst)])
+    return cuts
 
 
 def _cuts_and_slope(parameters: Floats) -> tuple[Floats, float]:

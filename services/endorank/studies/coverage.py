@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from endorank.ranker.card import UNFAMILIAR
 from endorank.studies.clock import elapsed
-from endorank.studies.messages import FrameResult, NoGrade
+from endorank.studies.messages import Evidence, FrameResult, NoGrade
 from endorank.studies.smoothing import Point
 
 MIN_SEEN_SHARE = 0.2  # a moving scope often shows a third; under a fifth, most of the bowel went unseen
 MAX_UNFAMILIAR_SHARE = 0.5  # of the frames that are not left out for a known reason
 NOTABLE_UNFAMILIAR_SHARE = 0.2  # of the same
+MIN_VIDEO_VIEWS = 3  # unless one is a freeze
+FEW_VIDEO_VIEWS = 10
 MIN_DISEASED_VIEWS = 5  # so that disease that was seen again and again is reported, however little else was
 
 
@@ -20,6 +22,7 @@ class Coverage(NamedTuple):
     shares_seen: list[float]  # of its stills and of its video, as far as it has them
     views: int
     unfamiliar_share: float
+    is_brief_video: bool  # it has no assessable still, and few different views
 
     @property
     def is_partly_unseen(self) -> bool:
@@ -46,15 +49,19 @@ class Coverage(NamedTuple):
 def coverage_of(rows: Sequence[FrameResult], views: Sequence[Point]) -> Coverage:
     """Count what was seen. The rows are in capture order."""
     stills = elapsed([row.time_seconds for row in rows]).count(None)
-    repeats = sum(row.freeze_start is not None for row in rows) - len(
-        {row.freeze_start for row in rows} - {None}
-    )
+    frozen = [row.freeze_start for row in rows if row.freeze_start is not None]
+    repeats = len(frozen) - len(set(frozen))
     video_frames = len(rows) - stills - repeats
     stills_seen = sum(view.seconds is None for view in views)
+    video_seen = len(views) - stills_seen
+    has_freeze = any(view.evidence is Evidence.FREEZE for view in views)
     shares = []
     if stills:
         shares.append(stills_seen / stills)
     if video_frames > 0:
-        shares.append((len(views) - stills_seen) / video_frames)
+        is_enough = video_seen >= MIN_VIDEO_VIEWS or has_freeze
+        shares.append(video_seen / video_frames if is_enough else 0.0)
     unfamiliar = sum(row.unusable == UNFAMILIAR and row.freeze_start is None for row in rows)
-    return Coverage(shares, len(views), unfamiliar / max(unfamiliar + len(views), 1))
+    unfamiliar_share = unfamiliar / max(unfamiliar + len(views), 1)
+    is_brief_video = not stills_seen and video_seen < FEW_VIDEO_VIEWS
+    return Coverage(shares, len(views), unfamiliar_share, is_brief_video)

@@ -8,7 +8,7 @@ from endorank.frames.capture import Segment
 from endorank.ranker.calibration import Calibration
 from endorank.ranker.grades import level_names
 from endorank.studies.freezes import freeze_starts
-from endorank.studies.messages import Curve, FrameResult
+from endorank.studies.messages import Curve, FrameResult, NoGrade
 from endorank.studies.smoothing import Point, smooth
 from endorank.studies.summary import summarise
 
@@ -25,12 +25,13 @@ def build_curve(
     cuts = calibration.cuts if calibration else ()
     points = smooth(rows, cuts)
     summary = summarise(rows, points, calibration, plain_images)
+    model_fits = summary.no_grade is not NoGrade.MODEL_DOES_NOT_FIT
     segments = []
     for segment in Segment:
         its_rows = [row for row in rows if row.segment is segment]
         if its_rows:
             its_points = _at_most(summary.worst_score, smooth(its_rows, cuts))
-            its_summary = summarise(its_rows, its_points, calibration, plain_images)
+            its_summary = summarise(its_rows, its_points, calibration, plain_images, model_fits)
             segments.append(its_summary.model_copy(update={"segment": segment}))
     smoothed_at = {point.row.index: point.smoothed for point in points}
     smoothed_rows = (replace(row, smoothed=smoothed_at.get(row.index)) for row in rows)

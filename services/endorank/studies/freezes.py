@@ -65,7 +65,7 @@ def _is_freeze(rows: list[FrameResult], times: list[float]) -> bool:
     """Whether frames of much the same picture last long enough, and somewhere do not move at all."""
     if round(times[-1] - times[0], 3) < MIN_FREEZE_SECONDS:
         return False
-    if not any(row.assessable for row in rows):  # a dark view does not change either
+    if 2 * sum(row.assessable for row in rows) < len(rows):  # a dark view does not change either
         return False
     for row, seconds in zip(rows, times, strict=True):
         first_later = bisect_left(times, seconds + REST_SECONDS)

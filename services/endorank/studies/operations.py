@@ -23,7 +23,7 @@ from endorank.studies.intake import Intake
 from endorank.studies.messages import Change, Curve, FrameResult, HeatMap, Start, Study
 from endorank.studies.opening import Opener
 from endorank.studies.pending import with_scores
-from endorank.studies.stored import StoredStudies, StudyRow, info_of
+from endorank.studies.stored import StoredStudies, StudyRow, info_of, listed_score
 
 log = logging.getLogger(__name__)
 
@@ -131,5 +131,5 @@ class Studies:
 
     def _study(self, stored: StudyRow, rows: list[FrameResult]) -> Study:
         curve = self._curve(stored.model_id, rows)
-        worst_score = curve.summary.worst_score if stored.complete else None
+        worst_score = listed_score(curve.summary) if stored.complete else None
         return Study(info=info_of(stored).changed(worst_score=worst_score), curve=curve)

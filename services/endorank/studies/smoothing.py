@@ -16,6 +16,8 @@ LINE_SECONDS = 2.0  # the line is the median over this long
 SUSTAINED_SECONDS = 3.0  # about the shortest look that a doctor takes at a lesion
 MAX_SHARE_BELOW = 0.25  # of the assessable frames of that time, if a score is to count as sustained
 PATCHES_SECONDS = 2.0  # from the first to the last patch of a view that is broken by gaps
+RECURRING_SECONDS = 8.0  # a score also counts if half of this time reaches it
+RECURRING_FRAMES = 7  # at least, in that time
 LONG_SECONDS = (30.0, 10.0)  # longer looks, whose medians are surer
 SCATTER_GRADES = 0.5  # views of the same disease often differ by this much
 GLIMPSE_SECONDS = 1.0  # a view that is shorter, amid frames that are not assessable, needs another's support
@@ -110,7 +112,20 @@ def _sustained(times: list[float], scores: list[float], all_times: list[float]) 
         its_scores = scores[patches]
         level = _most_reach(sorted(its_scores))
         sustained[patches] = np.maximum(sustained[patches], np.minimum(its_scores, level))
-    return sustained
+    return np.maximum(sustained, _recurring(times, scores))
+
+
+def _recurring(times: list[float], scores: list[float]) -> np.ndarray:
+    """Each score, lowered to the median of a longer look. Where that look is too thin, it is minus infinity.
+
+    A scope that swings between ulcers and spared mucosa may never stay on the ulcers for long.
+    """
+    medians = _rolling(_middle, times, scores, RECURRING_SECONDS)
+    looks = (_window(times, middle, RECURRING_SECONDS) for middle in times)
+    is_full = [
+        len(look) >= RECURRING_FRAMES and _span(times, look) >= RECURRING_SECONDS / 2 for look in looks
+    ]
+    return np.where(is_full, np.minimum(scores, medians), -np.inf)
 
 
 def _around_gaps(times: list[float], all_times: list[float]) -> Iterator[slice]:

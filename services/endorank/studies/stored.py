@@ -83,7 +83,12 @@ class StoredStudies:
         """Keep what listings show, so that they need not build each curve."""
         update = studies.update().filter_by(id=number)
         with self._database.write() as sql:
-            sql.execute(update.values(worst_score=summary.worst_score, summary_version=SUMMARY_VERSION))
+            sql.execute(update.values(worst_score=listed_score(summary), summary_version=SUMMARY_VERSION))
+
+
+def listed_score(summary: Summary) -> float | None:
+    """The worst score for a listing, where one that is not evaluable would pass for a mild study's."""
+    return summary.worst_score if summary.evaluable else None
 
 
 def look_up_study(sql: sa.Connection, study_id: str, *, lock: bool = False) -> StudyRow | None:

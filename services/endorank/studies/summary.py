@@ -2,24 +2,34 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from endorank.ranker.calibration import Calibration
 from endorank.ranker.grades import IMPROVED_GRADE, level_names, missing_levels_warning, tells_improvement
 from endorank.studies import wording
 from endorank.studies.coverage import Coverage, coverage_of
-from endorank.studies.messages import FrameResult, LeftOut, Peak, Summary
+from endorank.studies.messages import FrameResult, LeftOut, NoGrade, Peak, Summary
 from endorank.studies.peaks import peaks_of
-from endorank.studies.smoothing import Point, views_of
+from endorank.studies.smoothing import Point, smooth, views_of
 
 
 def summarise(
-    rows: Sequence[FrameResult], points: list[Point], calibration: Calibration | None, plain_images: bool
+    rows: Sequence[FrameResult],
+    points: list[Point],
+    calibration: Calibration | None,
+    plain_images: bool,
+    model_fits: bool = True,
 ) -> Summary:
-    """The result of these rows, which are in capture order, and whose points these are."""
+    """The result of these rows, which are in capture order, and whose points these are.
+
+    A segment is told whether the model fits its study.
+    """
     views = views_of(points)
     peaks = [_peak(point) for point in peaks_of(views, calibration)]
     coverage = coverage_of(rows, views)
-    no_grade = coverage.why_no_grade(_diseased(views, calibration))
+    no_grade = (
+        coverage.why_no_grade(_diseased(views, calibration)) if model_fits else NoGrade.MODEL_DOES_NOT_FIT
+    )
     summary = Summary(
         worst_score=max((view.severity for view in views), default=None),
         worst_frames=[peak.index for peak in peaks],
@@ -38,7 +48,7 @@ def summarise(
         return summary.model_copy(update={"cautions": [wording.WHY_NO_GRADE[no_grade]]})
     if calibration:
         summary = _graded(summary, points, views, calibration, plain_images)
-    cautions = list(_cautions(summary, coverage, views, calibration, plain_images))
+    cautions = list(_cautions(summary, coverage, rows, views, calibration, plain_images))
     return summary.model_copy(update={"cautions": cautions})
 
 
@@ -90,6 +100,7 @@ def _graded(
 def _cautions(
     summary: Summary,
     coverage: Coverage,
+    rows: Sequence[FrameResult],
     views: list[Point],
     calibration: Calibration | None,
     plain_images: bool,
@@ -99,14 +110,33 @@ def _cautions(
         yield wording.PARTLY_UNSEEN
     if coverage.is_partly_unfamiliar:
         yield wording.PARTLY_UNFAMILIAR
+    if coverage.is_brief_video:
+        yield wording.BRIEF_VIDEO
     if calibration is None or summary.worst_grade is None:
         return
+    worst_grade = summary.worst_grade
+    names = dict(zip(calibration.levels, level_names(calibration.levels, plain_images), strict=True))
+
+    def name_if_much_worse(score: float) -> str | None:
+        grade = int(calibration.grades([score])[0])
+        hides_disease = worst_grade <= IMPROVED_GRADE < grade
+        return names[grade] if hides_disease or grade > worst_grade + 1 else None
+
     # The line shows what lasts about a second, which is too short to set the grade.
     highest = max(views, key=lambda view: view.smoothed)
-    brief_grade = int(calibration.grades([highest.smoothed])[0])
-    hides_disease = summary.worst_grade <= IMPROVED_GRADE < brief_grade
-    if hides_disease or brief_grade > summary.worst_grade + 1:
-        names = level_names(calibration.levels, plain_images)
-        yield wording.brief_view(_peak(highest), names[calibration.levels.index(brief_grade)])
+    if name := name_if_much_worse(highest.smoothed):
+        yield wording.brief_view(_peak(highest), name)
+    withheld = _worst_withheld(rows, calibration)
+    if withheld and (name := name_if_much_worse(withheld.severity)):
+        yield wording.withheld_view(_peak(withheld), name, withheld.row)
     if warning := missing_levels_warning(calibration.levels, plain_images):
         yield warning
+
+
+def _worst_withheld(rows: Sequence[FrameResult], calibration: Calibration) -> Point | None:
+    """The view that would be the worst of those that the gate withheld, since a gate too can be wrong."""
+    if not any(row.unusable for row in rows):
+        return None
+    only_withheld = [replace(row, assessable=row.unusable is not None) for row in rows]
+    views = views_of(smooth(only_withheld, calibration.cuts))
+    return max(views, key=lambda view: (view.severity, view.sustained))

@@ -23,6 +23,7 @@ WHY_NO_GRADE = {
     NoGrade.MODEL_DOES_NOT_FIT: "No grade: this model does not fit these pictures. Too many are unfamiliar to it.",
 }
 PARTLY_UNSEEN = "Much of the study is not assessable, so the disease may be worse than this."
+BRIEF_VIDEO = "The video has very few different views, so it says little about the rest of the bowel."
 PARTLY_UNFAMILIAR = "Many frames are unfamiliar to this model and do not count. They may show disease."
 
 _FLAWS = {
@@ -135,6 +136,12 @@ def where(peak: Peak) -> str:
 def brief_view(peak: Peak, grade_name: str) -> str:
     """The caution about a view that looks worse than the study's grade."""
     return f"{where(peak)} (frame {peak.index}) looks like grade {grade_name}, but too briefly to count. Look at it."
+
+
+def withheld_view(peak: Peak, grade_name: str, row: FrameResult) -> str:
+    """The caution about a view that the gate withheld, and that scores worse than the study's grade."""
+    reason = why_left_out(row).lower()
+    return f"{where(peak)} (frame {peak.index}) is withheld ({reason}), but scores like grade {grade_name}. Look at it."
 
 
 def change_in_words(change: Change) -> tuple[str, str]:

@@ -502,7 +502,7 @@ class StudyInfo(_message.Message):
     """False until an end message has confirmed every frame."""
     frames_received: _builtins.int
     worst_score: _builtins.float
-    """Only for a complete study with something assessable."""
+    """Only for a complete study that is evaluable."""
     study_number: _builtins.int
     """Never given to another study, as its id may be once it is deleted."""
     @_builtins.property
