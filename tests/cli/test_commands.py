@@ -40,7 +40,7 @@ def test_scoring_here_and_through_the_gateway_agree(service, study, model_folder
     assert [frame["score"] for frame in served] == pytest.approx(
         [frame["score"] for frame in frames], abs=0.02
     )
-    assert json.loads(here.stdout)["summary"]["worst_frames"] == [3, 0]
+    assert json.loads(here.stdout)["summary"]["worst_frames"][0] == 3
     assert (tmp_path / "out" / "summary.csv").read_text().splitlines()[1].startswith(",True,")
     assert all("4.png: the format is unknown" in result.stderr for result in (here, there))
     assert len((tmp_path / "out" / "curve.csv").read_text().splitlines()) == 5

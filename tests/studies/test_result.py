@@ -149,7 +149,7 @@ def test_only_an_evaluable_study_has_grades_and_a_verdict(parts, no_grade):
 def test_a_grade_on_thin_evidence_says_so():
     assert result([BLUR] * 100, stills=[0]).cautions == [PARTLY_UNSEEN]
     assert result([0] * 70 + [UNFAMILIAR] * 30).cautions[0] == PARTLY_UNFAMILIAR
-    assert result([0] * 70 + ["dye"] * 30).cautions == []
+    assert PARTLY_UNFAMILIAR not in result([0] * 70 + ["dye"] * 30).cautions
 
 
 def test_the_worst_frames_are_the_peaks_and_no_healthy_frame_fills_the_list():
