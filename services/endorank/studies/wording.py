@@ -76,7 +76,7 @@ def _score_figure(summary: Summary) -> Figure:
     if not summary.evaluable:
         note = "Of the little that is assessable"
     elif summary.worst_score < summary.peaks[0].score:
-        note += ". Over a longer look, and so under the highest peak"
+        note += ". Of a longer look than the peak's"
     return Figure("Worst score", f"{summary.worst_score:z.2f}", note)
 
 
