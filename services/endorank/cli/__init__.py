@@ -11,6 +11,7 @@ from endorank.cli import (
     campaign,
     demo,
     doctor,
+    evaluate,
     experiments,
     models,
     pacs,
@@ -19,6 +20,7 @@ from endorank.cli import (
     serve,
     studies,
     train,
+    watch,
 )
 from endorank.cli.console import fail, say
 from endorank.errors import EndorankError
@@ -33,7 +35,9 @@ app = typer.Typer(
 for module in (
     demo,
     train,
+    evaluate,
     score,
+    watch,
     serve,
     studies,
     pool,

@@ -1,0 +1,5 @@
+"""endorank evaluate, and endorank calibrate."""
+
+from typer import Typer
+
+app = Typer()

@@ -1,0 +1,5 @@
+"""endorank watch."""
+
+from typer import Typer
+
+app = Typer()
