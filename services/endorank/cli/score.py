@@ -14,6 +14,7 @@ from endorank.errors import InvalidInput
 
 if TYPE_CHECKING:
     from endorank.ingest.scoring import Progress, Result
+    from endorank.ingest.scoring_here import WithModel
     from endorank.media.examinations import Examination
 
 app = Typer()
@@ -71,9 +72,7 @@ def score(
 
     scorer: Callable[[Examination, Progress], Result]
     if model:
-        from endorank.ingest.scoring_here import WithFolder
-
-        scorer = WithFolder(model, fps, config).score
+        scorer = _scorer_here(model, fps, config).score
     else:
         gateway = ThroughGateway(connect(server), fps, config)
         scorer = partial(gateway.score, study_id=study_id, patient_id=patient_id, day=day)
@@ -87,6 +86,18 @@ def score(
             was_read = False
         all_were_read = all_were_read and was_read
     raise Exit(0 if all_were_read else 1)
+
+
+def _scorer_here(folder: Path, fps: float, config: Path | None) -> "WithModel":
+    from endorank.ranker.model import Model
+
+    model = Model.read(folder)
+    # These import torch, so they wait until the folder is known to be sound.
+    from endorank.ingest.scoring_here import WithModel
+    from endorank.ranker.weights import unpack
+    from endorank.scoring.loaded import LoadedModel
+
+    return WithModel(model, LoadedModel(unpack(model)), fps, config)
 
 
 def _score_and_show(

@@ -1,4 +1,4 @@
-"""An examination's curve from its files and a model folder, with no service."""
+"""An examination's curve from its files and a model, with no service."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -11,21 +11,21 @@ from endorank.ingest.scoring import Progress, Result
 from endorank.media.examinations import Examination
 from endorank.media.reader import Origin, Reader
 from endorank.ranker.model import Model
+from endorank.scoring.loaded import LoadedModel
 from endorank.studies.curve import build_curve
 from endorank.studies.heat import heat_png
 from endorank.studies.messages import FrameResult
 from endorank.studies.pending import PendingRow, score_here, with_frame
 
 
-class WithFolder:
-    """Scores in this process, and stores nothing."""
+class WithModel:
+    """Scores in this process, and stores nothing. `scorer` is the model, loaded."""
 
-    def __init__(self, folder: Path, fps: float, bridge_config: Path | None) -> None:
-        self._model = Model.read(folder)
-        from endorank.ranker.weights import unpack  # torch, once the folder is known to be sound
-        from endorank.scoring.loaded import LoadedModel
-
-        self._scorer = LoadedModel(unpack(self._model))
+    def __init__(
+        self, model: Model, scorer: LoadedModel, fps: float, bridge_config: Path | None = None
+    ) -> None:
+        self._model = model
+        self._scorer = scorer
         masks = masks_by_device((), bridge_config)
         self._reader = Reader(fps, masks, plain=self._model.card.preprocessing.plain_images)
 
