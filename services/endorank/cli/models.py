@@ -49,14 +49,14 @@ def list_models(as_json: Json = False, server: Server = None) -> None:
 
 
 @app.command()
-def add(folder: Path) -> None:
-    """Put a model folder in the registry, unpromoted. Works on the storage, so run it beside the service."""
-    from endorank.ranker.model import Model
+def add(model: Annotated[str, Argument(help="A folder, or hf://OWNER/NAME.")]) -> None:
+    """Put a model in the registry, unpromoted. Works on the storage, so run it beside the service."""
+    from endorank.ranker.hub import read_model
     from endorank.registry.lineage import register
     from endorank.settings import Settings
     from endorank.store.database import Database
 
-    model_id = _store().put(Model.read(folder))
+    model_id = _store().put(read_model(model))
     register(Database(Settings()), model_id)
     say(model_id)
 

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Option, Typer
@@ -23,7 +22,10 @@ app = Typer()
 @app.command()
 def serve(
     model: Annotated[
-        Path | None, Option(help="Serve this model folder. [default: the one promoted last]")
+        str | None,
+        Option(
+            "--model", metavar="MODEL", help="A folder, or hf://OWNER/NAME. [default: the one promoted last]"
+        ),
     ] = None,
     port: Annotated[
         int | None, Option(min=1, max=65535, help="Of the gRPC gateway. [default: 50051]")
@@ -37,14 +39,14 @@ def serve(
     from endorank.cluster.start import ray_cluster
     from endorank.platform.startup import admin_link, prepare_service
     from endorank.ranker.grades import missing_levels_warning
-    from endorank.ranker.model import Model
+    from endorank.ranker.hub import read_model
     from endorank.settings import Settings
 
     for name, number in (("ENDORANK_PORT", port), ("ENDORANK_WEB_PORT", web_port)):
         if number:
             os.environ[name] = str(number)  # the replicas read their settings there
     settings = Settings()
-    given = Model.read(model) if model else None
+    given = read_model(model) if model else None
     if not cluster:
         settings = with_usable_ports(settings)
     served = prepare_service(settings, given)

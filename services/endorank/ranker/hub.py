@@ -1,12 +1,48 @@
-"""Where a backbone's pretrained weights come from: the only outward connection that endorank makes."""
+"""Pretrained weights and shared models, from Hugging Face: the only outward connection that endorank makes."""
 
+import os
+import re
 from pathlib import Path
 
 import huggingface_hub
 
-from endorank.errors import NotFound
+from endorank.errors import InvalidInput, NotFound
 from endorank.ranker.card import Network
-from endorank.ranker.model import WEIGHTS_FILE
+from endorank.ranker.model import CARD_FILE, WEIGHTS_FILE, Model
+
+# A `Path` keeps only one of the two slashes.
+_HUB_PREFIX = re.compile(r"hf://?")
+_HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>\w[\w.-]*))?/?", re.ASCII)
+
+
+def read_model(name: str | os.PathLike[str]) -> Model:
+    """The model that a user names: a folder, or `hf://OWNER/NAME`, which may end in `@REVISION`."""
+    name = os.fspath(name)
+    if prefix := _HUB_PREFIX.match(name):
+        return _download_model(name[prefix.end() :])
+    folder = Path(name).expanduser()
+    if not folder.exists():
+        raise NotFound(f"there is no folder {name}; a model is a folder, or hf://OWNER/NAME")
+    return Model.read(folder)
+
+
+def _download_model(name: str) -> Model:
+    """Fetch a repository's card and weights into the hub's cache. Nothing else in it is fetched, or run."""
+    parts = _HUB_NAME.fullmatch(name)
+    if parts is None:
+        raise InvalidInput(f"hf://{name} is neither hf://OWNER/NAME nor hf://OWNER/NAME@REVISION")
+
+    def content(file: str) -> bytes:
+        try:
+            cached = huggingface_hub.hf_hub_download(parts["repository"], file, revision=parts["revision"])
+        except Exception as error:  # the hub's client lets its HTTP library's errors through
+            raise NotFound(
+                f"cannot download {file} from hf://{name} ({type(error).__name__}); "
+                "check the name and the network, and set HF_TOKEN if it is private"
+            ) from error
+        return Path(cached).read_bytes()
+
+    return Model(content(CARD_FILE), content(WEIGHTS_FILE))
 
 
 def pretrained_file(network: Network, folder: Path | None = None) -> Path:
