@@ -1,11 +1,12 @@
 """The one way from files to cleaned frames: decode, mask, crop, judge and encode.
 
-`score`, `import` and the bridge all read through it, so they agree on every frame, and on what stays behind.
+`score`, `import`, `watch` and the bridge all read through it, so they agree on every frame, and on what stays behind.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from endorank.batches import in_threads
@@ -16,9 +17,11 @@ from endorank.frames.decoding import Pixels
 from endorank.frames.masks import Mask
 from endorank.frames.stills import clean_file
 from endorank.media.header import Device
+from endorank.media.sampling import Picture
 from endorank.media.sources import Source
 
 NOT_ENDOSCOPY = "does not look like endoscopy"
+_LIVE = Source(Path("live video"), container="video")  # stands in for an address, which may hold a password
 
 
 class Origin(NamedTuple):
@@ -82,6 +85,11 @@ class Reader:
         """The files' pictures in order. Cleaning runs a few pictures ahead, on all cores."""
         steps = (step for source in sources for step in self._steps(source, only))
         return in_threads(lambda step: step(), steps)
+
+    def read_live(self, picture: Picture) -> Reading:
+        """Clean one picture of a live source, as if it came from a video file."""
+        origin = Origin(_LIVE, number=picture.number, seconds=picture.seconds)
+        return self._clean(origin, picture.pixels, self.masks(None))
 
     def _steps(self, source: Source, only: Callable[[Origin], bool]) -> Iterator[Callable[[], Reading]]:
         """For each picture, the work that is left once it is taken from its file."""
