@@ -7,7 +7,7 @@ from pathlib import Path
 from endorank.errors import InvalidInput
 from endorank.ranker.grades import Grade
 from endorank.ranker.provenance import PublicSet
-from endorank.values import Word
+from endorank.values import Word, canonical_id
 
 
 class Split(Word):
@@ -27,6 +27,7 @@ _SPLIT_NAMES = {
     Split.TEST: r"test(ing)?",
 }
 _SPLIT_ENDING = r"((data)?sets?|data|images|imgs|split)?"
+_ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d")  # as Excel saves a number of 12 digits or more
 _WHOLE_NUMBER = re.compile(r"(\d{1,6})([.,]0+)?")
 
 
@@ -60,3 +61,10 @@ def parse_fold(cell: str) -> int:
     if number is None:
         raise InvalidInput(f"fold {cell!r} is not a whole number")
     return int(number[1])
+
+
+def parse_id(cell: str) -> str:
+    """A patient's or study's id. One that has lost its last digits would join several patients."""
+    if _ROUNDED_NUMBER.fullmatch(cell):
+        raise InvalidInput(f"id {cell!r} was rounded by a spreadsheet; format its column as text")
+    return canonical_id(cell)

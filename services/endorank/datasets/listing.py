@@ -1,12 +1,11 @@
 """List a data set's files, from a table or from a folder."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from endorank.datasets import hyperkvasir, limuc
-from endorank.datasets.entry import Entry, Split, parse_fold, split_named
+from endorank.datasets.entry import Entry, Split, parse_fold, parse_id, split_named
 from endorank.datasets.folders import list_folder
 from endorank.datasets.paths import Paths
 from endorank.datasets.reasons import reason_in, with_one_spelling
@@ -14,9 +13,6 @@ from endorank.errors import InvalidInput
 from endorank.ranker.grades import Grade
 from endorank.ranker.provenance import PublicSet
 from endorank.tables import TABLE_SUFFIXES, read_table
-from endorank.values import canonical_id
-
-_ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d")  # as Excel saves a number of 12 digits or more
 
 
 def list_entries(data: Path) -> list[Entry]:
@@ -69,19 +65,12 @@ def _entry_from_row(paths: Paths, cells: dict[str, str]) -> Entry:
         path=paths.find(cells["path"]),
         grade=Grade.parse(cells["grade"]) if is_graded else None,
         unusable=reason,
-        patient_id=_parse_id(cells["patient_id"]) if "patient_id" in cells else None,
-        study_id=_parse_id(cells["study_id"]) if "study_id" in cells else None,
+        patient_id=parse_id(cells["patient_id"]) if "patient_id" in cells else None,
+        study_id=parse_id(cells["study_id"]) if "study_id" in cells else None,
         split=_parse_split(cells["split"]) if "split" in cells else None,
         fold=parse_fold(cells["fold"]) if "fold" in cells else None,
         listed=True,
     )
-
-
-def _parse_id(cell: str) -> str:
-    """A patient's or study's id. One that has lost its last digits would join several patients."""
-    if _ROUNDED_NUMBER.fullmatch(cell):
-        raise InvalidInput(f"id {cell!r} was rounded by a spreadsheet; format its column as text")
-    return canonical_id(cell)
 
 
 def _parse_split(cell: str) -> Split:

@@ -7,9 +7,13 @@ from endorank.errors import InvalidInput
 
 
 class Paths:
-    """Finds the file for each path in one table. Paths start from the table's folder."""
+    """Finds the file for each path in one table. Paths start from the table's folder.
 
-    def __init__(self, table: Path) -> None:
+    With `folders`, a path may also be a folder's.
+    """
+
+    def __init__(self, table: Path, *, folders: bool = False) -> None:
+        self._finds_folders = folders
         self._folder = table.parent
         self._listings: dict[Path, dict[str, list[Path]]] = {}  # each folder's entries, by folded name
         self._windows_paths: dict[Path, PureWindowsPath] = {}  # the first that led to each file
@@ -33,7 +37,8 @@ class Paths:
                 if first != written:
                     raise InvalidInput(f"{first} and {cell} would both be {file}; copy their folders too")
             return file.resolve()
-        raise InvalidInput(f"there is no file {cell}; paths start from the folder of the table")
+        kind = "file or folder" if self._finds_folders else "file"
+        raise InvalidInput(f"there is no {kind} {cell}; paths start from the folder of the table")
 
     def _file_at(self, parts: tuple[str, ...]) -> Path | None:
         """The file that these names lead to from the table's folder, if there is one."""
@@ -42,7 +47,8 @@ class Paths:
             for name in parts:
                 exact = path / name
                 path = exact if exact.exists() else self._lookalike(path, name)
-            return path if path.is_file() else None
+            is_found = path.is_file() or (self._finds_folders and path.is_dir())
+            return path if is_found else None
         except (OSError, ValueError):  # a folder that is not there, or a name that no file can have
             return None
 
