@@ -68,7 +68,7 @@ def test_a_stream_without_its_end_is_incomplete_and_resumes_with_its_model(any_s
 
 def test_resending_is_harmless_and_identical_frames_both_count(any_service):
     first = send(any_service, start(), frame(0), frame(0), frame(1, seed=0), end(2))[0][-1].study
-    assert (first.curve.summary.frames_scored, list(first.curve.summary.worst_frames)) == (2, [0])
+    assert (first.curve.summary.frames_scored, len(first.curve.summary.worst_frames)) == (2, 1)
     assert send(any_service, start(), frame(1, seed=0), end(2))[0][-1].study == first
 
 

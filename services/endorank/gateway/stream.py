@@ -24,7 +24,7 @@ from endorank.gateway.guard import RECHECK_SECONDS, Caller
 from endorank.gateway.pipe import Closed, Pipe
 from endorank.scoring.scores import FRAMES_PER_CALL
 from endorank.studies.intake import Intake
-from endorank.studies.messages import FrameResult, Start
+from endorank.studies.messages import FrameResult, LiveCapture, Start
 from endorank.v1.studies_pb2 import StreamStudyRequest, StreamStudyResponse
 from endorank.wire import decode, encode
 
@@ -104,14 +104,14 @@ class StudyStream:
                 self._inbox.put(decode(Start, request.start))
                 self._opened.wait()
             else:
-                self._inbox.put(decode(Capture, request.frame))
+                self._inbox.put(decode(LiveCapture, request.frame))
         # A cancelled call can look just like this, so only an end message completes a study.
         raise NotReady(
             "the stream closed without an end message; the study is incomplete, and can be resumed"
         )
 
     def _group_has_room(self, items: list[Received]) -> bool:
-        size = sum(len(item.image or b"") for item in items if type(item) is Capture)
+        size = sum(len(item.image or b"") for item in items if isinstance(item, Capture))
         return len(items) < self._group_size and size < MAX_GROUP_BYTES
 
     def _take_start(self) -> Start:
@@ -194,7 +194,7 @@ class StudyStream:
                 yield encode(StreamStudyResponse, study=intake.finish(item.frame_count))
                 return
             for row in item.result():
-                yield encode(StreamStudyResponse, frame=row)
+                yield encode(StreamStudyResponse, frame=intake.line.extend(row))
 
 
 def _group_size(frames_per_second: float) -> int:

@@ -128,6 +128,7 @@ studies = Table(
     Column("worst_score", Double),
     Column("summary_version", Integer),  # of the rules that gave the worst score
     Column("masks", JSON),  # the service's, when the study began
+    _required("frames_dropped", Integer, server_default="0"),  # by a live sender
     sqlite_autoincrement=True,  # a deleted study's number is never given to another
 )
 
@@ -145,6 +146,8 @@ study_frames = Table(
     Column("error", Text),
     Column("unusable", Text),  # the gate's reason
     Column("sketch", LargeBinary),  # a few grey levels, by which freezes are found
+    Column("dropped_before", Integer),
+    Column("source_was_lost", Boolean),
 )
 
 arriving_frames = Table(  # may be stored but have no row yet; without this, deletion would miss them

@@ -7,6 +7,7 @@ from endorank.ranker.card import UNFAMILIAR
 from endorank.studies.clock import elapsed
 from endorank.studies.messages import Evidence, FrameResult, NoGrade
 from endorank.studies.smoothing import Point
+from endorank.studies.unseen import unseen_frames
 
 MIN_SEEN_SHARE = 0.2  # a moving scope often shows a third; under a fifth, most of the bowel went unseen
 MAX_UNFAMILIAR_SHARE = 0.5  # of the frames that are not left out for a known reason
@@ -17,7 +18,7 @@ MIN_DISEASED_VIEWS = 5  # so that disease that was seen again and again is repor
 
 
 class Coverage(NamedTuple):
-    """How much of a study was assessable. A freeze counts as one frame."""
+    """How much of a study was assessable. A freeze counts as one frame, and unseen time as the frames that it lacks."""
 
     shares_seen: list[float]  # of its stills and of its video, as far as it has them
     views: int
@@ -51,7 +52,7 @@ def coverage_of(rows: Sequence[FrameResult], views: Sequence[Point]) -> Coverage
     stills = elapsed([row.time_seconds for row in rows]).count(None)
     frozen = [row.freeze_start for row in rows if row.freeze_start is not None]
     repeats = len(frozen) - len(set(frozen))
-    video_frames = len(rows) - stills - repeats
+    video_frames = len(rows) - stills - repeats + unseen_frames(rows)
     stills_seen = sum(view.seconds is None for view in views)
     video_seen = len(views) - stills_seen
     has_freeze = any(view.evidence is Evidence.FREEZE for view in views)

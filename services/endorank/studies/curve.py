@@ -11,6 +11,7 @@ from endorank.studies.freezes import freeze_starts
 from endorank.studies.messages import Curve, FrameResult, NoGrade
 from endorank.studies.smoothing import Point, smooth
 from endorank.studies.summary import summarise
+from endorank.studies.unseen import unseen_seconds
 
 SUMMARY_VERSION = 2  # raise it when the same rows would give another worst score; stored ones are then redone
 _GRADED_AT_ONCE = 10_000  # rows; it bounds the memory that a long study takes
@@ -20,7 +21,7 @@ def build_curve(
     model_id: str, rows: Iterable[FrameResult], calibration: Calibration | None, plain_images: bool = False
 ) -> Curve:
     """Find a study's freezes, smooth its rows, grade them, and summarise the whole and each segment."""
-    rows = _with_freezes(sorted(rows, key=lambda row: row.index))
+    rows = _with_freezes(_with_unseen_time(sorted(rows, key=lambda row: row.index)))
     levels = calibration.levels if calibration else ()
     cuts = calibration.cuts if calibration else ()
     points = smooth(rows, cuts)
@@ -67,6 +68,11 @@ def _at_most(worst_score: float | None, points: list[Point]) -> list[Point]:
     if worst_score is None:
         return points
     return [point._replace(severity=min(point.severity, worst_score)) for point in points]
+
+
+def _with_unseen_time(rows: list[FrameResult]) -> list[FrameResult]:
+    unseen = unseen_seconds(rows)
+    return [replace(row, unseen_seconds=unseen[row.index]) if row.index in unseen else row for row in rows]
 
 
 def _with_freezes(rows: list[FrameResult]) -> list[FrameResult]:

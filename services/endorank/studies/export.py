@@ -21,7 +21,8 @@ _COLUMNS = [
     "smoothed",
     "grade",
 ]
-_LATER_COLUMNS = ["unusable", "freeze_start"]  # they come last, so that no column of release 0.1.0 moves
+# These come last, so that no column of release 0.1.0 moves.
+_LATER_COLUMNS = ["unusable", "freeze_start", "dropped_before", "source_was_lost", "unseen_seconds"]
 _SUMMARY_COLUMNS = [
     "segment",
     "evaluable",
@@ -33,6 +34,8 @@ _SUMMARY_COLUMNS = [
     "burden",
     "frames_received",
     "frames_assessable",
+    "frames_dropped",
+    "seconds_unseen",
 ]
 
 

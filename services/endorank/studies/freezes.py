@@ -10,6 +10,7 @@ import numpy as np
 from endorank.frames.decoding import Pixels
 from endorank.studies.clock import elapsed
 from endorank.studies.messages import FrameResult
+from endorank.studies.unseen import follows_a_pause
 
 SKETCH_SIDE = 8
 # Two sketches differ by a mean of grey levels. Compression changes a frozen picture by up to 1.4 at a key frame,
@@ -55,7 +56,11 @@ def _shots(video: list[FrameResult]) -> Iterator[range]:
     """The positions of each run of two frames or more in which the picture does not jump."""
     start = 0
     for stop in range(1, len(video) + 1):
-        if stop == len(video) or not _same_picture(video[stop - 1], video[stop]):
+        if (
+            stop == len(video)
+            or follows_a_pause(video[stop])
+            or not _same_picture(video[stop - 1], video[stop])
+        ):
             if stop - start > 1:
                 yield range(start, stop)
             start = stop

@@ -14,7 +14,8 @@ from endorank.frames.cleaning import Frame, clean, former_key
 from endorank.ranker.card import UNFAMILIAR
 from endorank.store.room import check_room
 from endorank.studies.curve import with_grades
-from endorank.studies.messages import FrameResult, Started, Study
+from endorank.studies.live_line import LiveLine
+from endorank.studies.messages import FrameResult, LiveCapture, Started, Study
 from endorank.studies.pending import PendingRow, cleaned, scored
 from endorank.studies.writing import StudyWriter, new_rows
 from endorank.telemetry import measure
@@ -33,6 +34,7 @@ class Intake:
         self.started = started
         self._studies = studies
         self._writer = StudyWriter(studies.database, studies.frames, started.study_number)
+        self.line = LiveLine(self._writer.rows_at)
         self._card = studies.models.card(started.model_id)
         self._plain = self._card.preprocessing.plain_images
         self._masks = studies.settings.masks
@@ -42,7 +44,7 @@ class Intake:
         """Clean, score and store. A result is returned only when its frame and its row are durable."""
         began = time.monotonic()
         check_room(self._studies.settings)
-        batch = [cleaned(capture, self._clean, self._card.network.side) for capture in captures]
+        batch = [self._pending(capture) for capture in captures]
         is_resumed = self.started.next_index > 0 or self.started.complete
         if is_resumed:
             batch = self._with_stored_rows(captures, batch)
@@ -52,9 +54,18 @@ class Intake:
         return with_grades(rows, self._card.calibration)
 
     def finish(self, frame_count: int) -> Study:
-        """Mark the study complete, if it has exactly this many frames, and return it with its curve."""
+        """Mark the study complete, if exactly this many frames are stored or dropped, and return it with its curve."""
         self._writer.complete(frame_count)
         return self._studies.summarise(self.started.study_number)
+
+    def _pending(self, capture: Capture) -> PendingRow:
+        pending = cleaned(capture, self._clean, self._card.network.side)
+        if not isinstance(capture, LiveCapture):
+            return pending
+        row = replace(
+            pending.row, dropped_before=capture.dropped_before, source_was_lost=capture.source_was_lost
+        )
+        return pending._replace(row=row)
 
     def _with_stored_rows(self, captures: list[Capture], batch: list[PendingRow]) -> list[PendingRow]:
         """The batch, in which frames that were sent before have their stored rows, and need no scoring.

@@ -10,9 +10,10 @@ from endorank.errors import Conflict, NotFound
 from endorank.frames.masks import Mask
 from endorank.store.database import Database, Lock
 from endorank.store.digests import Digests
-from endorank.store.schema import erased_streams, now, studies, study_frames
+from endorank.store.schema import erased_streams, now, studies
 from endorank.studies.messages import Start, Started
-from endorank.studies.stored import StudyRow, look_up_study
+from endorank.studies.numbering import missing_indices
+from endorank.studies.stored import StudyRow, look_up_study, read_numbering
 from endorank.values import canonical_id
 
 
@@ -81,12 +82,11 @@ class Opener:
 
     def _started(self, study: StudyRow) -> Started:
         with self.database.read() as sql:
-            held = set(sql.scalars(sa.select(study_frames.c.index).filter_by(study=study.id)))
-        next_index = max(held, default=-1) + 1
+            held = read_numbering(sql, study.id)
         return Started(
             model_id=study.model_id,
-            next_index=next_index,
-            missing_indices=[index for index in range(next_index) if index not in held],
+            next_index=max((index + 1 for index, _ in held), default=0),
+            missing_indices=list(missing_indices(held)),
             complete=study.complete,
             study_number=study.id,
         )

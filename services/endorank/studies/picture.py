@@ -14,6 +14,7 @@ from endorank.frames.decoding import Pixels
 from endorank.studies.export import places
 from endorank.studies.messages import Curve, FrameResult
 from endorank.studies.peaks import MAX_PEAKS
+from endorank.studies.unseen import follows_a_pause
 from endorank.studies.wording import NOTICE, figures, left_out_line, where
 
 _RED = "#b3261e"
@@ -92,8 +93,10 @@ def _draw_scores(axes: Axes, frames: list[FrameResult], place: dict[int, float])
     spread = _column(frames, "uncertainty")
     axes.vlines(x, score - spread, score + spread, color=_RED, alpha=0.25, label="Model uncertainty")
     axes.plot(x, score, ".", color=_RED, markersize=5 if len(x) < 200 else 2, alpha=0.7, label="Frame")
-    axes.plot(x, _column(frames, "smoothed"), color=_RED, linewidth=1.8, label="Smoothed")
-    gaps = _gaps(frames, x)
+    pauses = [at for at, frame in enumerate(frames) if at > 0 and follows_a_pause(frame)]
+    line = [np.insert(values, pauses, np.nan) for values in (x, _column(frames, "smoothed"))]
+    axes.plot(*line, color=_RED, linewidth=1.8, label="Smoothed")
+    gaps = _gaps(frames, x) + [(x[at - 1], x[at] - x[at - 1]) for at in pauses]
     if gaps:
         axes.broken_barh(
             gaps,

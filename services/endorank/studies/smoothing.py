@@ -11,6 +11,7 @@ import numpy as np
 
 from endorank.studies.clock import elapsed
 from endorank.studies.messages import Evidence, FrameResult
+from endorank.studies.unseen import unseen_times
 
 LINE_SECONDS = 2.0  # the line is the median over this long
 SUSTAINED_SECONDS = 3.0  # about the shortest look that a doctor takes at a lesion
@@ -51,7 +52,8 @@ def smooth(rows: Sequence[FrameResult], grade_cuts: Sequence[float]) -> list[Poi
             video.append((seconds, row))
     video.sort(key=lambda timed: timed[0])
     grade_width = min(np.diff(grade_cuts).tolist(), default=0.0)
-    return [*_video_points(video, SCATTER_GRADES * grade_width), *_still_points(stills)]
+    unseen = list(unseen_times(rows, SUSTAINED_SECONDS))
+    return [*_video_points(video, unseen, SCATTER_GRADES * grade_width), *_still_points(stills)]
 
 
 def views_of(points: Sequence[Point]) -> list[Point]:
@@ -81,9 +83,14 @@ def _still_points(rows: list[FrameResult]) -> Iterator[Point]:
             yield Point(row, None, median(map(_score, around)), _score(row), _score(row), Evidence.STILL)
 
 
-def _video_points(video: list[tuple[float, FrameResult]], scatter: float) -> Iterator[Point]:
-    """Points for timed frames. A raw maximum grows with length, so each counts only as far as it is borne out."""
-    all_times = [seconds for seconds, _ in video]
+def _video_points(
+    video: list[tuple[float, FrameResult]], unseen: list[float], scatter: float
+) -> Iterator[Point]:
+    """Points for timed frames. A raw maximum grows with length, so each counts only as far as it is borne out.
+
+    Each of the `unseen` times counts as a frame that is not assessable.
+    """
+    all_times = sorted([seconds for seconds, _ in video] + unseen)
     times = [seconds for seconds, row in video if row.assessable]
     rows = [row for _, row in video if row.assessable]
     if not rows:

@@ -13,6 +13,7 @@ from endorank.store.database import Database
 from endorank.store.schema import studies, study_frames
 from endorank.studies.curve import SUMMARY_VERSION
 from endorank.studies.messages import DAYS, FrameResult, StudyInfo, StudyPage, Summary
+from endorank.studies.numbering import Held
 from endorank.values import canonical_id
 
 USUAL_PAGE = 50
@@ -127,6 +128,7 @@ def info_of(study: StudyRow) -> StudyInfo:
         complete=study.complete,
         study_number=study.id,
         frames_received=study.frames_received,
+        frames_dropped=study.frames_dropped,
         worst_score=study.worst_score if study.summary_version == SUMMARY_VERSION else None,
     )
 
@@ -139,8 +141,17 @@ def read_rows(sql: sa.Connection, number: int, indices: Iterable[int] | None = N
     return list(map(_result_of, sql.execute(query)))
 
 
+def read_numbering(sql: sa.Connection, number: int) -> list[Held]:
+    """Each stored index of a study, in order, with how many were dropped before it."""
+    columns = study_frames.c.index, study_frames.c.dropped_before
+    query = sa.select(*columns).filter_by(study=number).order_by(study_frames.c.index)
+    return [(index, dropped or 0) for index, dropped in sql.execute(query)]
+
+
 def _result_of(stored: Sequence[Any]) -> FrameResult:
-    _, index, key, time_seconds, segment, score, uncertainty, flaw, error, unusable, sketch = stored
+    _, index, key, time_seconds, segment, score, uncertainty, flaw, error, unusable, sketch, dropped, lost = (
+        stored
+    )
     return FrameResult(
         index=index,
         key=key,
@@ -153,4 +164,6 @@ def _result_of(stored: Sequence[Any]) -> FrameResult:
         error=error,
         unusable=unusable,
         sketch=sketch,
+        dropped_before=dropped or 0,
+        source_was_lost=bool(lost),
     )

@@ -12,6 +12,8 @@ from endorank.studies.messages import FrameResult, LeftOut, NoGrade, Peak, Summa
 from endorank.studies.peaks import peaks_of
 from endorank.studies.smoothing import Point, smooth, views_of
 
+NOTABLE_UNSEEN_SECONDS = 1.0
+
 
 def summarise(
     rows: Sequence[FrameResult],
@@ -43,6 +45,8 @@ def summarise(
         left_out=_left_out(rows),
         evaluable=no_grade is None,
         no_grade=no_grade,
+        frames_dropped=sum(row.dropped_before for row in rows),
+        seconds_unseen=round(sum(row.unseen_seconds for row in rows), 3),
     )
     if no_grade:
         return summary.model_copy(update={"cautions": [wording.WHY_NO_GRADE[no_grade]]})
@@ -108,6 +112,8 @@ def _cautions(
     """Where the evidence for an evaluable result is thin."""
     if coverage.is_partly_unseen:
         yield wording.PARTLY_UNSEEN
+    if summary.seconds_unseen >= NOTABLE_UNSEEN_SECONDS:
+        yield wording.unseen_time(summary)
     if coverage.is_partly_unfamiliar:
         yield wording.PARTLY_UNFAMILIAR
     if coverage.is_brief_video:

@@ -55,6 +55,10 @@ def headline(summary: Summary) -> str:
     counts = f"{summary.frames_assessable} of {summary.frames_received} frames assessable"
     if summary.frames_rejected:
         counts += f", {summary.frames_rejected} rejected"
+    if summary.frames_dropped:
+        counts += f", {summary.frames_dropped} more dropped"
+    if summary.seconds_unseen:
+        counts += f", {duration(summary.seconds_unseen)} unseen"
     if not summary.evaluable:
         return f"Not evaluable ({counts})"
     grade = "" if summary.worst_grade is None else f", estimated grade {summary.worst_grade_name}"
@@ -66,7 +70,19 @@ def figures(curve: Curve) -> list[Figure]:
     summary = curve.summary
     counts = f"{summary.frames_assessable:,} of {summary.frames_received:,} frames"
     assessable = Figure("Assessable", f"{summary.percent_assessable:.0f}%", counts)
-    return [_score_figure(summary), *grade_figures(curve), assessable]
+    found = [_score_figure(summary), *grade_figures(curve), assessable]
+    if summary.frames_dropped or summary.seconds_unseen:
+        found.append(_unseen_figure(curve))
+    return found
+
+
+def _unseen_figure(curve: Curve) -> Figure:
+    causes = []
+    if curve.summary.frames_dropped:
+        causes.append(f"Frames dropped to stay live: {curve.summary.frames_dropped:,}")
+    if any(frame.source_was_lost for frame in curve.frames):
+        causes.append("The source was lost")
+    return Figure("Unseen", duration(curve.summary.seconds_unseen), ". ".join(causes))
 
 
 def _score_figure(summary: Summary) -> Figure:
@@ -104,6 +120,27 @@ def chance(probability: float) -> str:
     if probability >= _SURE:
         return ">99%"
     return "<1%" if probability <= 1 - _SURE else f"{probability:.0%}"
+
+
+def duration(seconds: float) -> str:
+    """A length of time: "2.4 s", or "3 min 5 s"."""
+    if seconds < 60:
+        return f"{round(seconds, 1):g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s"
+
+
+def unseen_time(summary: Summary) -> str:
+    """The caution about the time that a live study missed."""
+    return (
+        f"{duration(summary.seconds_unseen)} of the video went unseen, since frames were dropped "
+        "or the source was lost. Disease there is not ruled out."
+    )
+
+
+def why_unseen(frame: FrameResult) -> str:
+    """Why the time just before a frame went unseen."""
+    return "Source lost" if frame.source_was_lost else "Dropped"
 
 
 def why_left_out(frames: FrameResult | LeftOut) -> str:

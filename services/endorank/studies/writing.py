@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping
 import sqlalchemy as sa
 
 from endorank.access.audit import record
-from endorank.errors import Conflict, InvalidInput, NotReady
+from endorank.errors import Conflict, InvalidInput
 from endorank.store import disposal
 from endorank.store.database import Database, Lock
 from endorank.store.frames import FrameStore
 from endorank.store.schema import arriving_frames, studies, study_frames
 from endorank.studies.clock import check_times
 from endorank.studies.messages import FrameResult
-from endorank.studies.stored import numbered_study, read_rows
+from endorank.studies.numbering import check_count
+from endorank.studies.stored import numbered_study, read_numbering, read_rows
 
 _STORED_FIELDS = [column.name for column in study_frames.c if column.name != "study"]
 
@@ -51,21 +52,25 @@ class StudyWriter:
                 is_replaced = study_frames.c.index.in_(new)  # a rejected frame's row, by a good one
                 sql.execute(study_frames.delete().where(self._is_mine(), is_replaced))
                 sql.execute(study_frames.insert(), [self._as_stored(row) for row in new.values()])
-                received = study.frames_received + len(new.keys() - stored.keys())
-                sql.execute(studies.update().filter_by(id=self._number).values(frames_received=received))
+                replaced = [stored[index] for index in new if index in stored]
+                received = study.frames_received + len(new) - len(replaced)
+                dropped = study.frames_dropped + _dropped(new.values()) - _dropped(replaced)
+                update = studies.update().filter_by(id=self._number)
+                sql.execute(update.values(frames_received=received, frames_dropped=dropped))
             # The rows now hold the frames, so the claims can go.
             arrived = arriving_frames.c.key.in_([row.key for row in rows if row.key])
             sql.execute(arriving_frames.delete().filter_by(study=self._number).where(arrived))
         return [new.get(row.index) or stored[row.index] for row in rows]
 
     def complete(self, count: int) -> None:
-        """Close the study, if it has exactly `count` frames. Only the last, short step holds a lock."""
-        columns = study_frames.c.index, study_frames.c.time_seconds, study_frames.c.error
+        """Close the study, if exactly `count` frames are stored or dropped. Only the last, short step holds a lock."""
+        columns = study_frames.c.time_seconds, study_frames.c.error
         query = sa.select(*columns).where(self._is_mine()).order_by(study_frames.c.index)
         with self._database.read() as sql:
             study = numbered_study(sql, self._number)
             rows = sql.execute(query).all()
-        _check_count([index for index, _, _ in rows], count)
+            held = read_numbering(sql, self._number)
+        check_count(held, count)
         if study.complete:
             return
         if all(row.error for row in rows):
@@ -74,7 +79,7 @@ class StudyWriter:
             raise InvalidInput(f"the study is not kept, since {cause}")
         check_times([row.time_seconds for row in rows])
         with self._database.write() as sql:
-            if numbered_study(sql, self._number, lock=True).frames_received != count:
+            if numbered_study(sql, self._number, lock=True).frames_received != len(rows):
                 raise InvalidInput(f"the end message counts {count} frames, but another call has sent more")
             sql.execute(studies.update().filter_by(id=self._number).values(complete=True))
 
@@ -129,10 +134,5 @@ def _is_same_frame(stored: FrameResult, sent: FrameResult) -> bool:
     )
 
 
-def _check_count(indices: list[int], count: int) -> None:
-    """Raise unless the stored indices, which are sorted, are exactly 0 to `count` - 1."""
-    if indices and indices[-1] >= count:
-        raise InvalidInput(f"the end message counts {count} frames, but index {indices[-1]} was sent")
-    if len(indices) < count:
-        first = next((at for at, index in enumerate(indices) if index != at), len(indices))
-        raise NotReady(f"{count - len(indices)} of {count} frames are missing, the first at index {first}")
+def _dropped(rows: Iterable[FrameResult]) -> int:
+    return sum(row.dropped_before for row in rows)

@@ -226,8 +226,10 @@ class Frame(_message.Message):
     WITHHELD_FIELD_NUMBER: _builtins.int
     TIME_SECONDS_FIELD_NUMBER: _builtins.int
     SEGMENT_FIELD_NUMBER: _builtins.int
+    DROPPED_BEFORE_FIELD_NUMBER: _builtins.int
+    SOURCE_WAS_LOST_FIELD_NUMBER: _builtins.int
     index: _builtins.int
-    """The position in capture order, from 0, with none left out. Frames may be sent in any order."""
+    """The position in capture order, from 0. Frames may be sent in any order."""
     image: _builtins.bytes
     """JPEG, PNG, BMP, TIFF or WebP, of up to 32 MiB."""
     key: _builtins.str
@@ -237,6 +239,10 @@ class Frame(_message.Message):
     time_seconds: _builtins.float
     """From the start of the examination, or of the frame's clip. At most 60 frames a second."""
     segment: Global___Segment.ValueType
+    dropped_before: _builtins.int
+    """How many indices just below this one a live sender skipped on purpose, to stay current. Needs time_seconds."""
+    source_was_lost: _builtins.bool
+    """The source gave no pictures between the frame before and this one. Needs time_seconds, which must run on meanwhile."""
     def __init__(
         self,
         *,
@@ -246,10 +252,12 @@ class Frame(_message.Message):
         withheld: _builtins.bool = ...,
         time_seconds: _builtins.float | None = ...,
         segment: Global___Segment.ValueType = ...,
+        dropped_before: _builtins.int = ...,
+        source_was_lost: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_time_seconds", b"_time_seconds", "image", b"image", "key", b"key", "source", b"source", "time_seconds", b"time_seconds", "withheld", b"withheld"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_seconds", b"_time_seconds", "image", b"image", "index", b"index", "key", b"key", "segment", b"segment", "source", b"source", "time_seconds", b"time_seconds", "withheld", b"withheld"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_seconds", b"_time_seconds", "dropped_before", b"dropped_before", "image", b"image", "index", b"index", "key", b"key", "segment", b"segment", "source", b"source", "source_was_lost", b"source_was_lost", "time_seconds", b"time_seconds", "withheld", b"withheld"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__time_seconds: _TypeAlias = _typing.Literal["time_seconds"]  # noqa: Y015
     _WhichOneofArgType__time_seconds: _TypeAlias = _typing.Literal["_time_seconds", b"_time_seconds"]  # noqa: Y015
@@ -268,7 +276,9 @@ class End(_message.Message):
 
     FRAME_COUNT_FIELD_NUMBER: _builtins.int
     frame_count: _builtins.int
-    """Indices 0 to frame_count - 1 must all have been sent, on this call or an earlier one."""
+    """Indices 0 to frame_count - 1 must all have been sent, on this call or an earlier one, or be counted
+    in a frame's dropped_before. So the last frame is never dropped.
+    """
     def __init__(
         self,
         *,
@@ -330,7 +340,7 @@ class Started(_message.Message):
     """Never given to another study, as its id may be once it is deleted."""
     @_builtins.property
     def missing_indices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The indices below next_index that are not stored."""
+        """The indices below next_index that are neither stored nor dropped."""
 
     def __init__(
         self,
@@ -367,6 +377,9 @@ class FrameResult(_message.Message):
     GRADE_PROBABILITIES_FIELD_NUMBER: _builtins.int
     UNUSABLE_FIELD_NUMBER: _builtins.int
     FREEZE_START_FIELD_NUMBER: _builtins.int
+    DROPPED_BEFORE_FIELD_NUMBER: _builtins.int
+    SOURCE_WAS_LOST_FIELD_NUMBER: _builtins.int
+    UNSEEN_SECONDS_FIELD_NUMBER: _builtins.int
     index: _builtins.int
     key: _builtins.str
     """The hash of the cleaned frame. Absent if the frame was rejected, or is not endoscopy."""
@@ -382,7 +395,7 @@ class FrameResult(_message.Message):
     error: _builtins.str
     """Why the frame was rejected. It then has no score."""
     smoothed: _builtins.float
-    """The curve's line, in a whole study only. Absent in gaps."""
+    """The curve's line. Absent in gaps. In a stream's result it is the value so far, which later frames refine."""
     grade: _builtins.int
     """Only from a calibrated model, for assessable frames."""
     unusable: _builtins.str
@@ -391,6 +404,11 @@ class FrameResult(_message.Message):
     """
     freeze_start: _builtins.int
     """In a whole study only: if the video's picture is frozen here, the index of the freeze's first frame."""
+    dropped_before: _builtins.int
+    """These two are as they were sent."""
+    source_was_lost: _builtins.bool
+    unseen_seconds: _builtins.float
+    """In a whole study only: the time just before this frame that went unseen for either reason."""
     @_builtins.property
     def grade_probabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """In the order of Curve.grade_levels."""
@@ -412,10 +430,13 @@ class FrameResult(_message.Message):
         grade_probabilities: _abc.Iterable[_builtins.float] | None = ...,
         unusable: _builtins.str | None = ...,
         freeze_start: _builtins.int | None = ...,
+        dropped_before: _builtins.int = ...,
+        source_was_lost: _builtins.bool = ...,
+        unseen_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_freeze_start", b"_freeze_start", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "error", b"error", "freeze_start", b"freeze_start", "grade", b"grade", "key", b"key", "score", b"score", "smoothed", b"smoothed", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unusable", b"unusable"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_freeze_start", b"_freeze_start", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "assessable", b"assessable", "error", b"error", "flaw", b"flaw", "freeze_start", b"freeze_start", "grade", b"grade", "grade_probabilities", b"grade_probabilities", "index", b"index", "key", b"key", "score", b"score", "segment", b"segment", "smoothed", b"smoothed", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unusable", b"unusable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_freeze_start", b"_freeze_start", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "assessable", b"assessable", "dropped_before", b"dropped_before", "error", b"error", "flaw", b"flaw", "freeze_start", b"freeze_start", "grade", b"grade", "grade_probabilities", b"grade_probabilities", "index", b"index", "key", b"key", "score", b"score", "segment", b"segment", "smoothed", b"smoothed", "source_was_lost", b"source_was_lost", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unseen_seconds", b"unseen_seconds", "unusable", b"unusable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
     _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
@@ -493,6 +514,7 @@ class StudyInfo(_message.Message):
     FRAMES_RECEIVED_FIELD_NUMBER: _builtins.int
     WORST_SCORE_FIELD_NUMBER: _builtins.int
     STUDY_NUMBER_FIELD_NUMBER: _builtins.int
+    FRAMES_DROPPED_FIELD_NUMBER: _builtins.int
     study_id: _builtins.str
     patient_id: _builtins.str
     day: _builtins.int
@@ -505,6 +527,8 @@ class StudyInfo(_message.Message):
     """Only for a complete study that is evaluable."""
     study_number: _builtins.int
     """Never given to another study, as its id may be once it is deleted."""
+    frames_dropped: _builtins.int
+    """By a live sender. They are not among frames_received."""
     @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -519,10 +543,11 @@ class StudyInfo(_message.Message):
         frames_received: _builtins.int = ...,
         worst_score: _builtins.float | None = ...,
         study_number: _builtins.int = ...,
+        frames_dropped: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_day", b"_day", "_patient_id", b"_patient_id", "_worst_score", b"_worst_score", "created_at", b"created_at", "day", b"day", "patient_id", b"patient_id", "worst_score", b"worst_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_day", b"_day", "_patient_id", b"_patient_id", "_worst_score", b"_worst_score", "complete", b"complete", "created_at", b"created_at", "day", b"day", "frames_received", b"frames_received", "model_id", b"model_id", "patient_id", b"patient_id", "study_id", b"study_id", "study_number", b"study_number", "worst_score", b"worst_score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_day", b"_day", "_patient_id", b"_patient_id", "_worst_score", b"_worst_score", "complete", b"complete", "created_at", b"created_at", "day", b"day", "frames_dropped", b"frames_dropped", "frames_received", b"frames_received", "model_id", b"model_id", "patient_id", b"patient_id", "study_id", b"study_id", "study_number", b"study_number", "worst_score", b"worst_score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__day: _TypeAlias = _typing.Literal["day"]  # noqa: Y015
     _WhichOneofArgType__day: _TypeAlias = _typing.Literal["_day", b"_day"]  # noqa: Y015
@@ -615,6 +640,8 @@ class Summary(_message.Message):
     PEAKS_FIELD_NUMBER: _builtins.int
     LEFT_OUT_FIELD_NUMBER: _builtins.int
     CAUTIONS_FIELD_NUMBER: _builtins.int
+    FRAMES_DROPPED_FIELD_NUMBER: _builtins.int
+    SECONDS_UNSEEN_FIELD_NUMBER: _builtins.int
     segment: Global___Segment.ValueType
     worst_score: _builtins.float
     """The worst still or freeze, or the highest score that the video sustains. Absent if nothing is assessable."""
@@ -635,6 +662,10 @@ class Summary(_message.Message):
     """That the worst grade is 1 or lower. Only from a model of Mayo grades that knows grades 1 and 2."""
     burden: _builtins.float
     """The mean expected grade of the assessable frames. A freeze counts once."""
+    frames_dropped: _builtins.int
+    """By a live sender. They are not among frames_received."""
+    seconds_unseen: _builtins.float
+    """Of video, since frames were dropped or the source was lost. It counts against being evaluable."""
     @_builtins.property
     def worst_frames(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The indices of the peaks."""
@@ -681,10 +712,12 @@ class Summary(_message.Message):
         peaks: _abc.Iterable[Global___Peak] | None = ...,
         left_out: _abc.Iterable[Global___LeftOut] | None = ...,
         cautions: _abc.Iterable[_builtins.str] | None = ...,
+        frames_dropped: _builtins.int = ...,
+        seconds_unseen: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_burden", b"_burden", "_improved_probability", b"_improved_probability", "_worst_grade", b"_worst_grade", "_worst_grade_name", b"_worst_grade_name", "_worst_score", b"_worst_score", "burden", b"burden", "improved_probability", b"improved_probability", "worst_grade", b"worst_grade", "worst_grade_name", b"worst_grade_name", "worst_score", b"worst_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_burden", b"_burden", "_improved_probability", b"_improved_probability", "_worst_grade", b"_worst_grade", "_worst_grade_name", b"_worst_grade_name", "_worst_score", b"_worst_score", "burden", b"burden", "cautions", b"cautions", "evaluable", b"evaluable", "frames_assessable", b"frames_assessable", "frames_received", b"frames_received", "frames_rejected", b"frames_rejected", "frames_scored", b"frames_scored", "grade_shares", b"grade_shares", "improved_probability", b"improved_probability", "left_out", b"left_out", "no_grade", b"no_grade", "peaks", b"peaks", "percent_assessable", b"percent_assessable", "segment", b"segment", "worst_frames", b"worst_frames", "worst_grade", b"worst_grade", "worst_grade_name", b"worst_grade_name", "worst_grade_probabilities", b"worst_grade_probabilities", "worst_score", b"worst_score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_burden", b"_burden", "_improved_probability", b"_improved_probability", "_worst_grade", b"_worst_grade", "_worst_grade_name", b"_worst_grade_name", "_worst_score", b"_worst_score", "burden", b"burden", "cautions", b"cautions", "evaluable", b"evaluable", "frames_assessable", b"frames_assessable", "frames_dropped", b"frames_dropped", "frames_received", b"frames_received", "frames_rejected", b"frames_rejected", "frames_scored", b"frames_scored", "grade_shares", b"grade_shares", "improved_probability", b"improved_probability", "left_out", b"left_out", "no_grade", b"no_grade", "peaks", b"peaks", "percent_assessable", b"percent_assessable", "seconds_unseen", b"seconds_unseen", "segment", b"segment", "worst_frames", b"worst_frames", "worst_grade", b"worst_grade", "worst_grade_name", b"worst_grade_name", "worst_grade_probabilities", b"worst_grade_probabilities", "worst_score", b"worst_score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__burden: _TypeAlias = _typing.Literal["burden"]  # noqa: Y015
     _WhichOneofArgType__burden: _TypeAlias = _typing.Literal["_burden", b"_burden"]  # noqa: Y015

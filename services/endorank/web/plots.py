@@ -2,7 +2,8 @@
 
 from endorank.studies.export import places
 from endorank.studies.messages import Study
-from endorank.studies.wording import figures, why_left_out
+from endorank.studies.unseen import follows_a_pause
+from endorank.studies.wording import figures, why_left_out, why_unseen
 from endorank.web.rendering import fragment
 
 
@@ -24,6 +25,7 @@ def plot(study: Study) -> dict[str, object]:
         "smoothed": [frame.smoothed for frame in frames],
         "grade": [frame.grade for frame in frames],
         "gap": [None if frame.assessable else why_left_out(frame) for frame in frames],
+        "pauses": {frame.index: why_unseen(frame) for frame in filter(follows_a_pause, frames)},
         "frozen": [frame.index for frame in frames if frame.freeze_start is not None],
         "unstored": [frame.index for frame in frames if not frame.key],
         "errors": {frame.index: frame.error for frame in frames if frame.error},

@@ -97,11 +97,21 @@ export function draw(svg, plot, [low, high]) {
 // The frames by column of pixels: the positions of those with a score, and why the others have none.
 function columns(plot, toX) {
   const found = [];
-  plot.x.forEach((place, at) => {
+  const columnAt = (place) => {
     const x = Math.round(toX(place));
     if (found.at(-1)?.x !== x) found.push({ x, scored: [], gaps: [] });
-    if (plot.gap[at]) found.at(-1).gaps.push(plot.gap[at]);
-    else found.at(-1).scored.push(at);
+    return found.at(-1);
+  };
+  plot.x.forEach((place, at) => {
+    const pause = plot.pauses[plot.index[at]];
+    // A pause has no frames, so it gets a column at either end, beside those of its neighbours.
+    if (pause && at > 0) {
+      const last = Math.round(toX(place)) - 1;
+      const first = found.at(-1).x + 1;
+      if (first <= last) found.push(...[first, last].map((x) => ({ x, scored: [], gaps: [pause] })));
+    }
+    if (plot.gap[at]) columnAt(place).gaps.push(plot.gap[at]);
+    else columnAt(place).scored.push(at);
   });
   return found;
 }
