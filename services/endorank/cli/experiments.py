@@ -18,7 +18,6 @@ from endorank.cli.options import (
     R,
     S,
     Seed,
-    StrategyName,
     changes_of,
 )
 from endorank.cli.train import prepare
@@ -41,7 +40,9 @@ def simulate(
         Path,
         Option(metavar="DIR", file_okay=False, help="For rounds.csv, the model, and work to resume from."),
     ],
-    strategy: StrategyName = "trace",
+    strategy: Annotated[
+        str, Option(help="trace, fisher, uncertainty, random, random-pairs, or your own module:function.")
+    ] = "trace",
     r: R = 20,
     s: S = 5,
     k: K = 6,
@@ -57,19 +58,21 @@ def simulate(
     from endorank.datasets.listing import list_entries
     from endorank.datasets.splits import held_out_folds
     from endorank.experiments.findings import rounds_csv
+    from endorank.experiments.own_strategy import strategy_named
     from endorank.experiments.sweep import work_settings
     from endorank.experiments.trial import Trial
     from endorank.training.recipe import Preset
 
-    options = {"r": r, "s": s, "k": k, "strategy": strategy, "seed": seed}
-    plan = Plan(recipe=Preset(preset).recipe).changed(**(options | changes_of(changes)))
+    options = {"r": r, "s": s, "k": k, "strategy": strategy, "seed": seed} | changes_of(changes)
+    chosen = strategy_named(options.pop("strategy"))
+    plan = Plan(recipe=Preset(preset).recipe).changed(**options)
     if fold is None:
         fold = held_out_folds(list_entries(data))[0]
         if fold is not None:
             note(f"Testing on fold {fold}; --fold chooses another.")
     settings = work_settings(str(out))
     dataset = prepare(data, settings, fold, plain_images)
-    trial = Trial(dataset, fold, plan, noise or 0.0)
+    trial = Trial(dataset, fold, plan, noise or 0.0).by(chosen)
     results = []
     for result, model in trial.run(settings):
         results.append(result)
@@ -95,7 +98,9 @@ def sweep(
     r: Values = None,
     s: Values = None,
     k: Annotated[str | None, Option("--K", "--k", metavar="A,B,...")] = None,
-    strategy: Values = None,
+    strategy: Annotated[
+        str | None, Option(metavar="A,B,...", help="Names, or your own module:function.")
+    ] = None,
     seeds: Annotated[int | None, Option(help="Runs per fold. [default: 3]")] = None,
     fold: Annotated[
         str | None, Option(metavar="A,B,...", help="[default: the test rows, else all folds]")
@@ -167,4 +172,4 @@ def _spelt_out(grid: "Grid") -> str:
     """The grid's axes in words, so that one who meant 2.5 sees that 2,5 is two values."""
     axes: dict[str, Sequence[float]] = {"r": grid.r, "s": grid.s, "K": grid.k}
     values = (f"{name} = " + " and ".join(f"{value:g}" for value in axis) for name, axis in axes.items())
-    return f"Sweeping {'; '.join(values)}; strategy {' and '.join(grid.strategy)}; seeds: {grid.seeds}."
+    return f"Sweeping {'; '.join(values)}; strategy {' and '.join(map(str, grid.strategy))}; seeds: {grid.seeds}."

@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import cycle
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,20 +14,15 @@ from endorank.selection.settings import Strategy
 
 Arms = Sequence[Sequence[Point]]  # each arm's points, from round 0 on
 
-_COLOURS = {
-    Strategy.RANDOM: "#5f6368",
-    Strategy.UNCERTAINTY: "#009e73",
-    Strategy.FISHER: "#e69f00",
-    Strategy.TRACE: "#b3261e",
-    Strategy.RANDOM_PAIRS: "#0072b2",
+# A colour and a marker.
+_STYLES: dict[str, tuple[str, str]] = {
+    Strategy.RANDOM: ("#5f6368", "o"),
+    Strategy.UNCERTAINTY: ("#009e73", "s"),
+    Strategy.FISHER: ("#e69f00", "D"),
+    Strategy.TRACE: ("#b3261e", "^"),
+    Strategy.RANDOM_PAIRS: ("#0072b2", "v"),
 }
-_MARKERS = {
-    Strategy.RANDOM: "o",
-    Strategy.UNCERTAINTY: "s",
-    Strategy.FISHER: "D",
-    Strategy.TRACE: "^",
-    Strategy.RANDOM_PAIRS: "v",
-}
+_OWN_STYLES = [("#7b3294", "P"), ("#56b4e9", "X"), ("#8c510a", "*"), ("#cc79a7", "p"), ("#000000", "<")]
 
 
 def learning_curves(arms: Arms) -> bytes:
@@ -34,13 +30,14 @@ def learning_curves(arms: Arms) -> bytes:
     figure = Figure(figsize=(10, 3.6), layout="constrained")
     panels = figure.subplots(1, 2)
     for axes, measure in zip(panels, ("overall", "neighbouring"), strict=True):
+        own_styles = cycle(_OWN_STYLES)
         for points in arms:
-            strategy = points[0].arm.strategy
-            colour = _COLOURS[strategy]
+            strategy = str(points[0].arm.strategy)
+            colour, marker = _STYLES.get(strategy) or next(own_styles)
             percents = [point.percent for point in points]
             estimates = [getattr(point, measure) for point in points]
             values, lows, highs = np.array(estimates).T
-            axes.plot(percents, values, marker=_MARKERS[strategy], color=colour, label=str(strategy))
+            axes.plot(percents, values, marker=marker, color=colour, label=strategy)
             axes.fill_between(percents, lows, highs, color=colour, alpha=0.1, linewidth=0)
         axes.set(xlabel="Pairs per 100 frames", ylabel=f"{measure.capitalize()} accuracy")
     panels[-1].legend(frameon=False)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from endorank.experiments.own_strategy import OwnStrategy
 from endorank.experiments.simulation import RoundResult
 from endorank.experiments.statistics import Accuracies, Estimate, Floats, HeldOut, estimate
 from endorank.experiments.trial import Trial
@@ -25,7 +26,7 @@ class Arm(NamedTuple):
 
     r: float
     s: float
-    strategy: Strategy
+    strategy: Strategy | OwnStrategy
 
     def __str__(self) -> str:
         return f"{self.strategy}, r = {self.r:g}, s = {self.s:g}"
@@ -147,7 +148,7 @@ def gather(trials: Sequence[Trial], objects: Objects) -> Findings:
     trials_by_arm: dict[Arm, list[list[Run]]] = defaultdict(list)
     for trial in trials:
         plan = trial.plan
-        arm = Arm(plan.r, plan.s, plan.selection.strategy)
+        arm = Arm(plan.r, plan.s, trial.strategy)
         rounds = [Run(plan.seed, held_out[trial.fold], result) for result in trial.results(objects)]
         trials_by_arm[arm].append(rounds)
 
@@ -174,7 +175,7 @@ def rounds_csv(rounds: Iterable[tuple[Trial, RoundResult]]) -> str:
 def _round_cells(trial: Trial, result: RoundResult) -> dict[str, object]:
     """One round's row of the CSV, by column name."""
     return {
-        "strategy": trial.plan.selection.strategy,
+        "strategy": str(trial.strategy),
         "r": trial.plan.r,
         "s": trial.plan.s,
         "seed": trial.plan.seed,

@@ -6,12 +6,13 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from endorank.campaign.plan import Plan
 from endorank.datasets.dataset import Dataset
 from endorank.datasets.entry import Split
 from endorank.errors import InvalidInput
+from endorank.experiments.own_strategy import OwnStrategy, strategy_named
 from endorank.experiments.trial import Trial
 from endorank.fitting.pairs import pairs_from_grades
 from endorank.labelling.messages import PoolSize
@@ -38,6 +39,9 @@ def _listed(given: object) -> object:
 
 
 Several = Annotated[list[Item], BeforeValidator(_listed), Field(min_length=1)]
+AnyStrategy = Annotated[Strategy | OwnStrategy, PlainValidator(strategy_named)]
+
+_USUAL_STRATEGIES: tuple[AnyStrategy, ...] = (Strategy.RANDOM, Strategy.TRACE)
 
 
 class Grid(Value):
@@ -46,7 +50,7 @@ class Grid(Value):
     r: Several[Annotated[float, Field(gt=0)]] = Field(default_factory=lambda: [20.0])
     s: Several[float] = Field(default_factory=lambda: [5.0])
     k: Several[Annotated[int, Field(ge=0)]] = Field(default_factory=lambda: [6])
-    strategy: Several[Strategy] = Field(default_factory=lambda: [Strategy.RANDOM, Strategy.TRACE])
+    strategy: Several[AnyStrategy] = Field(default_factory=lambda: list(_USUAL_STRATEGIES))
     seeds: int = Field(3, ge=1)
     fold: Several[int] | None = None
     noise: float = Field(0.0, ge=0)
@@ -65,23 +69,23 @@ class Grid(Value):
 
     def with_changes(self, changes: Mapping[str, str]) -> "Grid":
         """The grid, with more changes to its plans."""
-        return Grid.model_validate(self.model_dump(by_alias=True) | {"set": self.changes | dict(changes)})
+        fields = dict(self)
+        fields["set"] = fields.pop("changes") | dict(changes)
+        return Grid.model_validate(fields)
 
     def plans(self) -> list[Plan]:
-        """A plan for each seed, r, s and strategy. Only the largest K is run, since it passes the others."""
+        """A plan for each seed, r and s. Only the largest K is run, since it passes the others."""
         base = Plan(recipe=self.preset.recipe).changed(**self.changes)
-        axes = [range(self.seeds), self.r, self.s, self.strategy]
+        axes = [range(self.seeds), self.r, self.s]
         without_repeats = [dict.fromkeys(axis) for axis in axes]
-        return [
-            base.changed(seed=seed, r=r, s=s, strategy=strategy, k=max(self.k))
-            for seed, r, s, strategy in product(*without_repeats)
-        ]
+        return [base.changed(seed=seed, r=r, s=s, k=max(self.k)) for seed, r, s in product(*without_repeats)]
 
     def trials(self, datasets: Mapping[int | None, Dataset]) -> list[Trial]:
         return [
-            Trial(dataset, fold, plan, self.noise)
+            Trial(dataset, fold, plan, self.noise).by(strategy)
             for fold, dataset in datasets.items()
             for plan in self.plans()
+            for strategy in dict.fromkeys(self.strategy)
         ]
 
 

@@ -3,14 +3,16 @@
 import hashlib
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from endorank.campaign.plan import Plan
 from endorank.datasets.dataset import Dataset
+from endorank.experiments.own_strategy import OwnStrategy
 from endorank.experiments.simulation import RoundResult, simulate
 from endorank.platform import Platform
 from endorank.ranker.model import Model
+from endorank.selection.settings import Strategy
 from endorank.settings import Settings
 from endorank.store.objects import LAYOUT, Objects
 
@@ -23,6 +25,18 @@ class Trial:
     fold: int | None
     plan: Plan
     noise: float  # the rater's error per frame, as a standard deviation in grades
+    own_strategy: OwnStrategy | None = None  # takes the place of the plan's
+
+    @property
+    def strategy(self) -> Strategy | OwnStrategy:
+        return self.own_strategy or self.plan.selection.strategy
+
+    def by(self, strategy: Strategy | OwnStrategy) -> "Trial":
+        """The same trial with another strategy."""
+        if isinstance(strategy, Strategy):
+            return replace(self, plan=self.plan.changed(strategy=strategy), own_strategy=None)
+        # The pool is scored only for a plan whose strategy needs a model.
+        return replace(self, plan=self.plan.changed(strategy=Strategy.UNCERTAINTY), own_strategy=strategy)
 
     def run(self, settings: Settings) -> Iterator[tuple[RoundResult, Model]]:
         """Run the campaign, and store and yield each round's result.
@@ -32,6 +46,9 @@ class Trial:
         with tempfile.TemporaryDirectory(prefix="endorank-") as home:
             with_empty_database = settings.model_copy(update={"home": Path(home), "database_url": None})
             platform = Platform.in_process(with_empty_database)
+            if self.own_strategy:
+                chooser = replace(platform.campaign.chooser, select=self.own_strategy)
+                platform.campaign = replace(platform.campaign, chooser=chooser)
             for result, model in simulate(platform, self.dataset, self.plan, self.noise):
                 platform.objects.put(self._name(result.round), result.model_dump_json().encode())
                 yield result, model
@@ -57,10 +74,9 @@ class Trial:
     def describe(self, result: RoundResult) -> str:
         """One line of progress about a round."""
         plan = self.plan
-        if result.round == 0:
-            parts = [f"r = {plan.r:g}"]  # trials that differ in s or strategy share this round
-        else:
-            parts = [str(plan.selection.strategy), f"r = {plan.r:g}", f"s = {plan.s:g}"]
+        parts = [f"r = {plan.r:g}"]
+        if result.round > 0:  # trials that differ in s or strategy share round 0
+            parts = [str(self.strategy), *parts, f"s = {plan.s:g}"]
         if self.fold is not None:
             parts.append(f"fold {self.fold}")
         parts += [f"seed {plan.seed}", f"round {result.round}"]
@@ -74,5 +90,7 @@ class Trial:
         """
         irrelevant = {"k", "s", "selection"} if number == 0 else {"k"}
         plan = self.plan.model_dump_json(exclude=irrelevant)
+        if self.own_strategy and number > 0:
+            plan += repr(self.own_strategy)
         digest = hashlib.sha256(f"{self.dataset.digest} {plan} {self.noise}".encode()).hexdigest()[:16]
         return f"{LAYOUT}/trials/{digest}/round-{number}.json"
