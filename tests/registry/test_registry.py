@@ -92,3 +92,10 @@ def test_a_model_that_lacks_a_level_says_so_when_it_is_promoted_listed_and_read(
     assert "1 or lower, 2, 3" in service.run("models", "list").stdout
     assert service.admin.stream_study("study", captures(1)).curve.summary.worst_grade_name == "1 or lower"
     assert service.admin.roll_back().grade_warning is None
+
+
+def test_calibrating_says_how_many_of_the_grades_it_used(service, grades, model, drawn_data):
+    service.run("answers", "import", "--grades", drawn_data)
+    result = service.run("models", "calibrate", model.id)
+    assert f"It used {service.platform.pool.size().validation} of the 120 grades" in result.stdout
+    assert "validation patients" in result.stderr

@@ -75,8 +75,17 @@ def export(model_id: str, folder: Annotated[Path, Argument(file_okay=False)]) ->
 @app.command()
 def calibrate(model_id: str, server: Server = None) -> None:
     """Fit a model to the validation grades given so far. The result has a new id."""
+    from endorank.ranker.provenance import Provenance
+
     model = connect(server).calibrate(model_id)
     say(f"Model {model.model_id} is calibrated to grades {', '.join(map(str, model.grade_levels))}.")
+    if record := Provenance.read(model.provenance).recalibration:
+        say(f"It used {record.grades_used} of the {record.grades_given} grades that were given.")
+        if record.grades_used < record.grades_given:
+            note(
+                "Only the grades of validation patients count here, since the others train and test. "
+                "For a model from another site, `endorank calibrate MODEL DATA --out NEW` uses them all."
+            )
     _warn_of_missing_levels(model)
 
 

@@ -37,6 +37,10 @@ class Calibration(Value):
         cuts_below = np.searchsorted(self.cuts, np.asarray(scores, float))
         return np.array(self.levels)[cuts_below]
 
+    def has_level_for(self, grade: Grade) -> bool:
+        """Whether the grade allows one of the levels. Any other took no part in the fit."""
+        return grade.low in self.levels or grade.high in self.levels
+
 
 def calibrate(scores: ArrayLike, grades: Sequence[Grade]) -> Calibration:
     """Fit a calibration to the scores [frames] of graded frames.
@@ -51,7 +55,7 @@ def calibrate(scores: ArrayLike, grades: Sequence[Grade]) -> Calibration:
     if len(levels) < 2 or usable.sum() < MIN_GRADES:
         raise NotReady(
             f"calibration needs {MIN_GRADES} graded frames of at least two levels; "
-            f"there are {usable.sum()} of {len(levels)}"
+            f"there are {usable.sum()} of {len(levels)} levels"
         )
 
     values = np.asarray(scores, float)[usable]

@@ -66,14 +66,41 @@ class Figures(_Record):
     calibration_error: float | None = None
 
 
+class Fit(_Record):
+    """How well a model's grades agreed with a site's, and the share of those frames or examinations withheld."""
+
+    kappa: float | None = None
+    calibration_error: float | None = None
+    withheld: float | None = None
+
+
+class Recalibration(_Record):
+    """What a calibration was fitted to, if that came after training."""
+
+    grades_used: int
+    grades_given: int
+    unit: str = "frames"  # or "examinations"
+    raised_limit: bool = False  # for `unfamiliar`
+    before: Fit | None = None  # both on patients that the fit had not seen
+    after: Fit | None = None
+
+
 class Provenance(_Record):
     """The parts of a card's `provenance` that are shown to people. Figures are by split."""
 
     pairs: int | None = None
     start_model_id: str | None = None
+    start_public_sets: list[PublicSet] = []  # those of the model that it started from
     data: DataRecord | None = None
+    recalibration: Recalibration | None = None
     metrics: dict[str, Figures] = {}
     gate_metrics: dict[str, GateFigures] = {}
+
+    @property
+    def public_sets(self) -> list[PublicSet]:
+        """All public sets that the model has learnt from, itself or through the one that it started from."""
+        own = self.data.public_sets if self.data else []
+        return list(dict.fromkeys([*self.start_public_sets, *own]))
 
     @classmethod
     def read(cls, recorded: Mapping[str, object]) -> "Provenance":
@@ -83,3 +110,14 @@ class Provenance(_Record):
             with suppress(ValidationError):
                 parts[name] = getattr(cls.model_validate({name: recorded[name]}), name)
         return cls(**parts)
+
+
+def recalibrated(recorded: Mapping[str, object], recalibration: Recalibration) -> dict[str, object]:
+    """A card's provenance after a new calibration: with its record, and without the figures that it outdates."""
+    earlier = Provenance.read(recorded)
+    outdated = {"kappa", "calibration_error"}
+    metrics = {split: figures.model_dump(exclude=outdated) for split, figures in earlier.metrics.items()}
+    provenance = {**recorded, "metrics": metrics, "recalibration": recalibration.model_dump()}
+    if recalibration.raised_limit:
+        provenance.pop("gate_metrics", None)
+    return provenance

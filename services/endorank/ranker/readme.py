@@ -27,6 +27,7 @@ def readme(card: Card, model_id: str) -> bytes:
         *_data(provenance),
         "## Levels",
         *_levels(card),
+        *_recalibration(provenance),
         "## Figures",
         *_figures(provenance),
         "## Limits",
@@ -71,14 +72,13 @@ def _data(provenance: Provenance) -> Iterator[str]:
         start = provenance.start_model_id
         weights = f"model {_literal(start)}" if start else "pretrained weights"
         yield f"It learnt from {provenance.pairs:,} comparisons of two frames, starting from {weights}."
-    data = provenance.data
-    if data is None:
+    if provenance.data:
+        yield _frame_counts(provenance.data)
+    else:
         yield "Its frames are not recorded here. Ask whoever trained it where they came from, and on what terms."
-        return
-    yield _frame_counts(data)
-    if data.public_sets:
-        yield "These public sets were recognised among the frames. Credit them, and any other source."
-        rows = ([one.name, one.credit, one.terms] for one in data.public_sets)
+    if provenance.public_sets:
+        yield "These public sets were recognised among all that it learnt from. Credit them, and any other source."
+        rows = ([one.name, one.credit, one.terms] for one in provenance.public_sets)
         yield _table(["Set", "Credit", "Terms"], rows)
 
 
@@ -103,6 +103,19 @@ def _levels(card: Card) -> Iterator[str]:
     if card.gate:
         reasons = ", ".join(_literal(reason) for reason in dict.fromkeys([*card.gate.reasons, UNFAMILIAR]))
         yield f"Its gate keeps a frame out of a study's result for these reasons: {reasons}."
+
+
+def _recalibration(provenance: Provenance) -> Iterator[str]:
+    record = provenance.recalibration
+    if record is None:
+        return
+    yield f"After training, its levels were fitted to {record.grades_used:,} graded {_literal(record.unit)}."
+    if record.raised_limit:
+        yield f"Its limit for `{UNFAMILIAR}` was raised to suit them, so it withholds less from any source."
+    if record.before and record.after:
+        fits = {"before": record.before, "after": record.after}
+        rows = ([when, fit.kappa, fit.calibration_error, fit.withheld] for when, fit in fits.items())
+        yield _table(["Patients held out of that fit", "Kappa", "Calibration error", "Withheld"], rows)
 
 
 def _figures(provenance: Provenance) -> Iterator[str]:

@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 from endorank.access.audit import record
 from endorank.errors import Damaged, NotFound, NotReady
 from endorank.labelling.answers import Answers
+from endorank.labelling.messages import Verdict
 from endorank.ranker.calibration import calibrate
 from endorank.ranker.grades import level_names, missing_levels_warning
 from endorank.ranker.model import ModelStore
+from endorank.ranker.provenance import Recalibration, recalibrated
 from endorank.registry import lineage, promotions
 from endorank.registry.messages import ModelInfo
 from endorank.scoring.scores import ScoringBackend
 from endorank.scoring.stored import StoredScores
 from endorank.store.database import Database, Lock
-from endorank.store.schema import models
+from endorank.store.schema import answers, models
 from endorank.training.metrics import mcnemar
 from endorank.training.pairs import LabelledPair
 
@@ -57,9 +59,15 @@ class Registry:
         graded = self.answers.validation_grades()
         keys = [key for key, _ in graded]
         grades = [grade for _, grade in graded]
-        calibration = calibrate(self.scores.cached(model_id, keys).score if keys else [], grades)
-        model = self.store.get(model_id).amended(calibration=calibration)
-        return self.store.put(model), set(keys)
+        given = len(self.answers.in_force(answers.c.verdict == Verdict.GRADED))
+        try:
+            calibration = calibrate(self.scores.cached(model_id, keys).score if keys else [], grades)
+        except NotReady as error:
+            raise NotReady(f"{error} among the validation frames, of {given} grades in all") from None
+        used = sum(map(calibration.has_level_for, grades))
+        model = self.store.get(model_id)
+        provenance = recalibrated(model.card.provenance, Recalibration(grades_used=used, grades_given=given))
+        return self.store.put(model.amended(calibration=calibration, provenance=provenance)), set(keys)
 
     def calibrate(self, model_id: str, by: str) -> ModelInfo:
         """Register and test a calibrated copy of a model."""
