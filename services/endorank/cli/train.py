@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer
 
@@ -14,37 +14,46 @@ from endorank.cli.options import Changes, Fold, PlainImages, PresetName, Seed, W
 if TYPE_CHECKING:
     from endorank.datasets.dataset import Dataset
     from endorank.fitting.assessment import Assessment
+    from endorank.ranker.model import Model
     from endorank.settings import Settings
     from endorank.training.jobs import Job
 
 app = Typer()
 
+DataSets = Annotated[
+    list[Path],
+    Argument(
+        exists=True, help="CSVs or workbooks, folders of images, or HyperKvasir's and LIMUC's zip files."
+    ),
+]
+NewModel = Annotated[Path, Option(metavar="MODEL", file_okay=False, help="The folder to write the model to.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a model that is already in --out.")]
+
 
 @app.command()
 def train(
-    data: Annotated[
-        list[Path],
-        Argument(
-            exists=True, help="CSVs or workbooks, folders of images, or HyperKvasir's and LIMUC's zip files."
-        ),
-    ],
-    out: Annotated[Path, Option(metavar="MODEL", file_okay=False, help="The folder to write the model to.")],
+    data: DataSets,
+    out: NewModel,
     percent: Annotated[
         float | None,
         Option(min=0.001, max=10_000, help="Pairs per 100 frames. [default: 100, or all of --pairs]"),
     ] = None,
     seed: Seed = 0,
     fold: Fold = None,
-    preset: PresetName = "fast",
+    preset: Annotated[
+        Literal["fast", "paper"] | None,
+        Option(help="The network and its training recipe. [default: fast, or that of --from]"),
+    ] = None,
+    from_model: Annotated[
+        str | None, Option("--from", metavar="MODEL", help="Fine-tune this folder, or hf://OWNER/NAME.")
+    ] = None,
     pairs: Annotated[
         Path | None, Option(metavar="CSV", help="Comparisons to use instead of the grades.")
     ] = None,
     plain_images: PlainImages = False,
     changes: Changes = None,
     weights: Weights = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace a model that is already in --out.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train a model on a data set, calibrate it, and evaluate it on the held-out rows."""
     from endorank.cluster.start import ray_cluster
@@ -52,14 +61,21 @@ def train(
     from endorank.fitting.jobs import job_for
     from endorank.fitting.pairs import pairs_from_file, pairs_from_grades
     from endorank.fitting.scratch import scratch_settings
-    from endorank.ranker.hub import pretrained_file
-    from endorank.ranker.model import CARD_FILE
-    from endorank.ranker.readme import readme_file
+    from endorank.fitting.tuning import forgotten_reasons, tuning_recipe, with_credit
+    from endorank.ranker.hub import pretrained_file, read_model
+    from endorank.ranker.model import ModelStore
+    from endorank.store.objects import open_objects
     from endorank.training.recipe import Preset
 
-    recipe = Preset(preset).recipe.changed(**changes_of(changes))
-    if (out / CARD_FILE).exists() and not overwrite:
-        fail(f"{out} holds a model already; choose another folder, or add --overwrite")
+    check_is_free(out, overwrite)
+    start = read_model(from_model) if from_model else None
+    if start:
+        recipe = tuning_recipe(start.card, Preset(preset) if preset else None, changes_of(changes))
+        if plain_images and not start.card.preprocessing.plain_images:
+            fail(f"{from_model} is a model for endoscopy, so it takes no --plain-images")
+        plain_images = start.card.preprocessing.plain_images
+    else:
+        recipe = Preset(preset or "fast").recipe.changed(**changes_of(changes))
     with scratch_settings(weights) as settings:
         with unpacked(data, note) as sources:
             dataset = prepare(sources, settings, fold, plain_images)
@@ -68,16 +84,23 @@ def train(
             note(f"Left out {unused} comparisons: not judged, or of frames that are not for training.")
         else:
             labelled = pairs_from_grades(dataset, percent or 100, seed)
-        job = job_for(dataset, labelled, recipe, seed)
-        pretrained_file(recipe.network, settings.weights)  # any download comes before Ray starts
+        job = job_for(dataset, labelled, recipe, seed, start.id if start else None)
+        if start:
+            ModelStore(open_objects(settings)).put(start)
+        else:
+            pretrained_file(recipe.network, settings.weights)  # any download comes before Ray starts
         out.mkdir(parents=True, exist_ok=True)  # now, so that a bad path does not cost a training run
         with ray_cluster(settings):
             model_id = train_job(job, settings)
-        assessment = report(model_id, dataset, settings)
-    assessment.model.write(out)
-    say(f"Wrote model {assessment.model.id} to {out}")
-    if text_file := readme_file(out):
-        note(f"{text_file} gives its data, levels, figures and limits.")
+        model = report(model_id, dataset, settings).model
+    if start:
+        model = with_credit(model, start.card)
+        if reasons := forgotten_reasons(model.card, start.card):
+            note(
+                f"warning: unlike {from_model}, the new model does not withhold frames as: {', '.join(reasons)}. "
+                "Its gate learns from DATA alone, so add such frames, with an `unusable` column."
+            )
+    write_model(model, out)
 
 
 @app.command()
@@ -90,6 +113,23 @@ def download(preset: PresetName = "fast", changes: Changes = None) -> None:
     recipe = Preset(preset).recipe.changed(**changes_of(changes))
     file = pretrained_file(recipe.network, Settings().weights)
     say(str(file.parent))
+
+
+def check_is_free(out: Path, overwrite: bool) -> None:
+    """Stop if writing a model to this folder would replace one unasked."""
+    from endorank.ranker.model import CARD_FILE
+
+    if (out / CARD_FILE).exists() and not overwrite:
+        fail(f"{out} holds a model already; choose another folder, or add --overwrite")
+
+
+def write_model(model: "Model", out: Path) -> None:
+    from endorank.ranker.readme import readme_file
+
+    model.write(out)
+    say(f"Wrote model {model.id} to {out}")
+    if text_file := readme_file(out):
+        note(f"{text_file} gives its data, levels, figures and limits.")
 
 
 def prepare(data: Path | Sequence[Path], settings: "Settings", fold: int | None, plain: bool) -> "Dataset":
@@ -127,7 +167,7 @@ def train_job(job: "Job", settings: "Settings") -> str:
     jobs = Jobs(open_objects(settings))
     done = threading.Event()
     job_id = jobs.submit(job)
-    steps = job.recipe.steps(len(job.pairs))
+    steps = job.recipe.steps(len(job.pairs), warm=bool(job.start_model_id))
     with progress_bar() as bar:
         task = bar.add_task(f"Training on {len(job.pairs)} pairs", total=steps)
 
