@@ -7,17 +7,18 @@ import pytest
 
 from endorank.access.events import AuditEvent, Erased
 from endorank.campaign.messages import Standing
+from endorank.frames.capture import Capture
 from endorank.frames.masks import Mask
 from endorank.labelling.messages import AnswerRecord, AnswersImported, Imported, Lease, PoolImage
 from endorank.registry.messages import ModelInfo
-from endorank.studies.messages import Change, LiveCapture, Start, Started, StudyPage
+from endorank.studies.messages import Change, Start, Started, StudyPage
 from endorank.v1 import admin_pb2, campaign_pb2, labelling_pb2, models_pb2, studies_pb2
 from endorank.wire import encode, sent_fields
 
 OUTERMOST = {
     Start: studies_pb2.Start,
     Started: studies_pb2.Started,
-    LiveCapture: studies_pb2.Frame,
+    Capture: studies_pb2.Frame,
     Change: studies_pb2.CompareStudiesResponse,
     StudyPage: studies_pb2.ListStudiesResponse,
     Mask: studies_pb2.Mask,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from endorank.client import LiveCapture
+from endorank.client import Capture
 from endorank.ranker.calibration import Calibration
 from endorank.studies.curve import build_curve
 from endorank.studies.live_line import LiveLine
@@ -42,10 +42,10 @@ def live_frame(index, dropped=0):
 
 def test_a_study_records_what_was_dropped(any_service):
     sent = [
-        LiveCapture(index=index, image=picture(index), time_seconds=index / 5, dropped_before=dropped)
+        Capture(index=index, image=picture(index), time_seconds=index / 5, dropped_before=dropped)
         for index, dropped in [(1, 1), (2, 0), (3, 0), (14, 10), (15, 0)]
     ]
-    sent.append(LiveCapture(index=16, image=picture(16), time_seconds=4.2, source_was_lost=True))
+    sent.append(Capture(index=16, image=picture(16), time_seconds=4.2, source_was_lost=True))
     study = any_service.admin.stream_study("study", sent)
 
     summary = study.curve.summary

@@ -4,16 +4,5 @@ from endorank.campaign.plan import Plan
 from endorank.client.client import Client
 from endorank.frames.capture import Capture, Segment
 from endorank.labelling.messages import Answer, AnswerRecord, Kind, PoolImage
-from endorank.studies.messages import LiveCapture
 
-__all__ = [
-    "Answer",
-    "AnswerRecord",
-    "Capture",
-    "Client",
-    "Kind",
-    "LiveCapture",
-    "Plan",
-    "PoolImage",
-    "Segment",
-]
+__all__ = ["Answer", "AnswerRecord", "Capture", "Client", "Kind", "Plan", "PoolImage", "Segment"]

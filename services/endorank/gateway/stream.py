@@ -24,7 +24,7 @@ from endorank.gateway.guard import RECHECK_SECONDS, Caller
 from endorank.gateway.pipe import Closed, Pipe
 from endorank.scoring.scores import FRAMES_PER_CALL
 from endorank.studies.intake import Intake
-from endorank.studies.messages import FrameResult, LiveCapture, Start
+from endorank.studies.messages import FrameResult, Start
 from endorank.v1.studies_pb2 import StreamStudyRequest, StreamStudyResponse
 from endorank.wire import decode, encode
 
@@ -104,7 +104,7 @@ class StudyStream:
                 self._inbox.put(decode(Start, request.start))
                 self._opened.wait()
             else:
-                self._inbox.put(decode(LiveCapture, request.frame))
+                self._inbox.put(decode(Capture, request.frame))
         # A cancelled call can look just like this, so only an end message completes a study.
         raise NotReady(
             "the stream closed without an end message; the study is incomplete, and can be resumed"

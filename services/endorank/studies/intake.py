@@ -15,7 +15,7 @@ from endorank.ranker.card import UNFAMILIAR
 from endorank.store.room import check_room
 from endorank.studies.curve import with_grades
 from endorank.studies.live_line import LiveLine
-from endorank.studies.messages import FrameResult, LiveCapture, Started, Study
+from endorank.studies.messages import FrameResult, Started, Study
 from endorank.studies.pending import PendingRow, cleaned, scored
 from endorank.studies.writing import StudyWriter, new_rows
 from endorank.telemetry import measure
@@ -44,7 +44,7 @@ class Intake:
         """Clean, score and store. A result is returned only when its frame and its row are durable."""
         began = time.monotonic()
         check_room(self._studies.settings)
-        batch = [self._pending(capture) for capture in captures]
+        batch = [cleaned(capture, self._clean, self._card.network.side) for capture in captures]
         is_resumed = self.started.next_index > 0 or self.started.complete
         if is_resumed:
             batch = self._with_stored_rows(captures, batch)
@@ -57,15 +57,6 @@ class Intake:
         """Mark the study complete, if exactly this many frames are stored or dropped, and return it with its curve."""
         self._writer.complete(frame_count)
         return self._studies.summarise(self.started.study_number)
-
-    def _pending(self, capture: Capture) -> PendingRow:
-        pending = cleaned(capture, self._clean, self._card.network.side)
-        if not isinstance(capture, LiveCapture):
-            return pending
-        row = replace(
-            pending.row, dropped_before=capture.dropped_before, source_was_lost=capture.source_was_lost
-        )
-        return pending._replace(row=row)
 
     def _with_stored_rows(self, captures: list[Capture], batch: list[PendingRow]) -> list[PendingRow]:
         """The batch, in which frames that were sent before have their stored rows, and need no scoring.

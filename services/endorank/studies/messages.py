@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
-from endorank.frames.capture import Capture, Segment
+from endorank.frames.capture import Segment
 from endorank.frames.quality import Flaw
 from endorank.values import Id, Name, Value, not_blank
 
@@ -21,21 +21,6 @@ class Start(Value):
     patient_id: Id | None = None
     day: int | None = Field(None, ge=DAYS.start, lt=DAYS.stop)
     resumes: int | None = None
-
-
-class LiveCapture(Capture):
-    """A capture that can also say what its sender missed just before it."""
-
-    dropped_before: int = Field(0, ge=0)  # how many indices were skipped on purpose
-    source_was_lost: bool = False
-
-    @model_validator(mode="after")
-    def _has_a_place(self) -> Self:
-        if self.dropped_before > self.index:
-            raise ValueError(f"dropped_before is {self.dropped_before}, but the index is only {self.index}")
-        if (self.dropped_before or self.source_was_lost) and self.time_seconds is None:
-            raise ValueError("a frame that follows dropped frames or a lost source needs time_seconds")
-        return self
 
 
 class Started(Value):

@@ -33,7 +33,13 @@ class PendingRow(NamedTuple):
 
 def cleaned(capture: Capture, clean: Callable[[Capture], Frame], side: int) -> PendingRow:
     """Clean a capture for a model that takes squares of this side. A bad picture fails alone."""
-    row = FrameResult(index=capture.index, time_seconds=capture.time_seconds, segment=capture.segment)
+    row = FrameResult(
+        index=capture.index,
+        time_seconds=capture.time_seconds,
+        segment=capture.segment,
+        dropped_before=capture.dropped_before,
+        source_was_lost=capture.source_was_lost,
+    )
     if capture.withheld:
         return PendingRow(replace(row, flaw=Flaw.NOT_ENDOSCOPY))
     try:
