@@ -3,12 +3,13 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
 import urllib.request
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -181,3 +182,52 @@ class Nginx(Server):
         self.stop()
         self.rules = rules
         self.start()
+
+
+class Rtsp(Server):
+    """MediaMTX, with RTSP over TCP and nothing else. Reading needs a password."""
+
+    PASSWORD = "only-for-tests"
+
+    def command(self):
+        (self.folder / "mediamtx.yml").write_text(f"""{{
+            rtspAddress: "127.0.0.1:{self.port}", rtspTransports: [tcp],
+            rtmp: false, hls: false, webrtc: false, srt: false,
+            authInternalUsers: [
+                {{user: any, permissions: [{{action: publish}}]}},
+                {{user: nurse, pass: {self.PASSWORD}, permissions: [{{action: read}}]}}
+            ],
+            paths: {{room: {{}}}}
+        }}""")
+        return [program("mediamtx"), "mediamtx.yml"]
+
+    def ready(self):
+        socket.create_connection(("127.0.0.1", self.port)).close()
+        return True
+
+    def address(self, password=PASSWORD):
+        return f"rtsp://nurse:{password}@127.0.0.1:{self.port}/room"
+
+    @contextmanager
+    def playing(self, video):
+        """Sends a video in real time, over and over."""
+        before = self._publications()
+        command = [program("ffmpeg"), "-v", "error", "-nostdin", "-re", "-stream_loop", "-1", "-i", video]
+        command += [
+            "-c",
+            "copy",
+            "-rtsp_transport",
+            "tcp",
+            "-f",
+            "rtsp",
+            f"rtsp://127.0.0.1:{self.port}/room",
+        ]
+        with subprocess.Popen(command) as encoder:
+            try:
+                eventually(lambda: self._publications() > before)
+                yield encoder
+            finally:
+                encoder.kill()
+
+    def _publications(self):
+        return (self.folder / "log").read_text().count("is publishing to path")

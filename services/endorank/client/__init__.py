@@ -2,7 +2,8 @@
 
 from endorank.campaign.plan import Plan
 from endorank.client.client import Client
+from endorank.client.live import Deferred, stream_live
 from endorank.frames.capture import Capture, Segment
 from endorank.labelling.messages import Answer, AnswerRecord, Kind, PoolImage
 
-__all__ = ["Answer", "AnswerRecord", "Capture", "Client", "Kind", "Plan", "PoolImage", "Segment"]
+__all__ = ["Answer", "AnswerRecord", "Capture", "Client", "Deferred", "Kind", "Plan", "PoolImage", "Segment", "stream_live"]

@@ -3,7 +3,7 @@
 import io
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 import cv2
@@ -47,26 +47,34 @@ def video_pictures(
     `frame_count` and `frame_seconds` are what a DICOM header says of the stream.
     """
     container = whole_container(stream)
-    misread = _is_misread_as_bt601(stream)
+    misread = is_misread_as_bt601(stream)
     capture = _open(stream)
     sampler = Sampler(fps)
     number = 0
-    for number, seconds in enumerate(_grab_frames(capture, frame_seconds), start=1):
+    for number, seconds in enumerate(frame_times(capture, capture.grab, frame_seconds), start=1):
         if not sampler.takes(seconds):
             continue
-        decoded, bgr = capture.retrieve()
-        if not decoded:
-            raise InvalidInput(f"the video is damaged at frame {number}")
-        pixels = _one_exposure(np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)))
-        if misread:
-            pixels = reread_as_bt709(pixels)
-        yield Picture(pixels, number, round(seconds, 3))
+        yield grabbed_picture(capture, misread, number, seconds)
 
-    # The decoder reports a bad packet as it does the end, but then goes on.
-    goes_on = any(capture.grab() for _ in range(_PACKETS_TRIED_AFTER_THE_END))
-    if number == 0 or goes_on:
+    if number == 0 or grab_past_damage(capture):
         raise InvalidInput(f"the video is damaged at frame {number + 1}")
     _check_complete(stream, container, number, frame_count)
+
+
+def grabbed_picture(capture: cv2.VideoCapture, misread: bool, number: int, seconds: float) -> Picture:
+    """The frame that was grabbed last, as one exposure in true colours."""
+    decoded, bgr = capture.retrieve()
+    if not decoded:
+        raise InvalidInput(f"the video is damaged at frame {number}")
+    pixels = _one_exposure(np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)))
+    if misread:
+        pixels = reread_as_bt709(pixels)
+    return Picture(pixels, number, round(seconds, 3))
+
+
+def grab_past_damage(capture: cv2.VideoCapture) -> bool:
+    """Grab a frame, if any is left. The decoder reports a bad packet as it does the end, but then goes on."""
+    return any(capture.grab() for _ in range(_PACKETS_TRIED_AFTER_THE_END))
 
 
 class _TolerantOfBadSeeks(io.BufferedIOBase):
@@ -91,11 +99,11 @@ def _open(stream: BinaryIO, *options: int) -> cv2.VideoCapture:
     capture = cv2.VideoCapture(reader, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, _DECODER_THREADS, *options])
     if not capture.isOpened():
         raise InvalidInput("the video cannot be opened: it is truncated or damaged, or its codec is unknown")
-    check_size(*_size(capture))
+    check_size(*frame_size(capture))
     return capture
 
 
-def _size(capture: cv2.VideoCapture) -> tuple[int, int]:
+def frame_size(capture: cv2.VideoCapture) -> tuple[int, int]:
     return int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
 
 
@@ -127,27 +135,34 @@ def _less_hidden_frames(stream: BinaryIO, count: int) -> int:
     return min(count, trim.shown) + not_stored
 
 
-def _is_misread_as_bt601(stream: BinaryIO) -> bool:
+def is_misread_as_bt601(stream: BinaryIO) -> bool:
     packets = _open(stream, cv2.CAP_PROP_FORMAT, -1)  # undecoded
-    if min(_size(packets)) <= MAX_SD_LINES:
+    return packets_are_misread(packets, stream)
+
+
+def packets_are_misread(packets: cv2.VideoCapture, container: BinaryIO) -> bool:
+    """Whether a decoder takes this video for BT.601 though it is BT.709. `packets` gives it undecoded."""
+    if min(frame_size(packets)) <= MAX_SD_LINES:
         return False
     _, first_frame = packets.read()
     _, codec_header = packets.retrieve(flag=int(packets.get(cv2.CAP_PROP_CODEC_EXTRADATA_INDEX)))
     coding = Coding(
-        codec=_four_letters(packets, cv2.CAP_PROP_FOURCC),
-        pixel_format=_four_letters(packets, cv2.CAP_PROP_CODEC_PIXEL_FORMAT),
+        codec=four_letters(packets, cv2.CAP_PROP_FOURCC),
+        pixel_format=four_letters(packets, cv2.CAP_PROP_CODEC_PIXEL_FORMAT),
         stream_head=b"".join(part.tobytes() for part in (codec_header, first_frame) if part is not None),
     )
-    return needs_bt709(stream, coding)
+    return needs_bt709(container, coding)
 
 
-def _four_letters(capture: cv2.VideoCapture, property_id: int) -> str:
+def four_letters(capture: cv2.VideoCapture, property_id: int) -> str:
     code = int(capture.get(property_id)) % 2**32
     return code.to_bytes(4, "little").decode("latin-1")
 
 
-def _grab_frames(capture: cv2.VideoCapture, frame_seconds: float | None) -> Iterator[float]:
-    """Advances the decoder, and gives each frame's time from the first.
+def frame_times(
+    capture: cv2.VideoCapture, grab: Callable[[], bool], frame_seconds: float | None = None
+) -> Iterator[float]:
+    """Advances the decoder with `grab`, and gives each frame's time from the first.
 
     A frame whose time stamp is missing or goes back comes one period after its neighbour.
     """
@@ -157,7 +172,7 @@ def _grab_frames(capture: cv2.VideoCapture, frame_seconds: float | None) -> Iter
     period = frame_seconds or 1 / rate
     seconds = -period
     origin = None  # the stamp that stands for time 0
-    while capture.grab():
+    while grab():
         stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
         is_stamped = stamp != 0
         if origin is None or (is_stamped and stamp - origin < seconds - MAX_JITTER_SECONDS):
