@@ -12,6 +12,7 @@ from support.media import FLAT, HEVC, MPEG2, assert_red
         ("a.mp4", H264),
         ("a.ts", (*H264, "-flags", "+ildct", "-x264-params", "cqm=jvt")),
         ("a.mkv", HEVC),
+        ("a.mp4", (*HEVC, "-x265-params", "log-level=none:info=0")),  # its first frame is tiny
         ("a.ts", MPEG2),
         ("a.avi", H264),
         ("a.mxf", MPEG2),

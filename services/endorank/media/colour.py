@@ -18,6 +18,7 @@ MAX_SD_LINES = 576
 # By OpenCV's four-letter codes. A codec in none of these groups fixes its matrix, as Motion JPEG does, or
 # names it where we cannot see.
 _MPEG_CODECS = {"h264", "hevc", "mpg2", "FMP4"}  # MediaInfo reads the matrix in their streams
+_PADDING = bytes(4096)  # it gives up on a shorter stream, as of one dark or still frame
 _RAW_VIDEO = "\0\0\0\0"
 _CODECS_WITHOUT_MATRIX = {
     *("mpg1", "MPG4", "MP42", "MP43", "wmv1", "wmv2", "wmv3", "flv1"),
@@ -58,7 +59,7 @@ def reread_as_bt709(pixels: Pixels) -> Pixels:
 def _stream_leaves_matrix_open(coding: Coding) -> bool:
     if coding.codec in _MPEG_CODECS:
         # Apart from its container, since MediaInfo does not look into the stream of an AVI or a WMV.
-        return probe(io.BytesIO(coding.stream_head)).matrix is None
+        return probe(io.BytesIO(coding.stream_head + _PADDING)).matrix is None
     if pattern := _FRAME_WITHOUT_MATRIX.get(coding.codec):
         return bool(re.search(pattern, coding.stream_head, re.DOTALL))
     return coding.codec in _CODECS_WITHOUT_MATRIX
