@@ -6,4 +6,15 @@ from endorank.client.live import Deferred, stream_live
 from endorank.frames.capture import Capture, Segment
 from endorank.labelling.messages import Answer, AnswerRecord, Kind, PoolImage
 
-__all__ = ["Answer", "AnswerRecord", "Capture", "Client", "Deferred", "Kind", "Plan", "PoolImage", "Segment", "stream_live"]
+__all__ = [
+    "Answer",
+    "AnswerRecord",
+    "Capture",
+    "Client",
+    "Deferred",
+    "Kind",
+    "Plan",
+    "PoolImage",
+    "Segment",
+    "stream_live",
+]

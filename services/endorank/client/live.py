@@ -11,6 +11,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from endorank.client.client import Client
@@ -26,7 +27,8 @@ _POLL_SECONDS = 0.1
 _EXIT_SECONDS = 10
 
 
-class Deferred(NamedTuple):
+@dataclass(frozen=True)
+class Deferred:
     """A capture that is costly to make, and is made only if it will be sent."""
 
     index: int
@@ -93,7 +95,8 @@ class _Sender:
         losses = 0
         try:
             for frame in frames:
-                losses += frame.source_was_lost
+                if frame.source_was_lost:
+                    losses += 1
                 with self._changed:
                     if self._is_over():
                         return
