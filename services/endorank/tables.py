@@ -54,30 +54,37 @@ class _Table(NamedTuple):
     records: Iterable[_Record]
 
 
-def read_table(file: Path, required: Sequence[str], parse: Callable[[dict[str, str]], Row]) -> list[Row]:
+def read_table(
+    file: Path,
+    required: Sequence[str],
+    parse: Callable[[dict[str, str]], Row],
+    may_be_empty: Sequence[str] = (),
+) -> list[Row]:
     """Parse each row of a CSV or workbook, and list all bad rows in one error.
 
     `parse` is given the cells that have a value, by column name in lower case with underscores.
-    The `required` columns must exist, and have a value in every row.
+    The `required` columns must exist, and have a value in every row unless they `may_be_empty`.
     """
-    table = _find_table(file, required)
-    if table is None:
-        columns = " and one named ".join(required)
-        raise InvalidInput(f"{file} needs a header row with a column named {columns}")
-
+    table = _required_table(file, required)
+    filled = [name for name in required if name not in may_be_empty]
     rows = []
     problems = []
     for place, cells in table.records:
         if not any(cells) or _repeats_header(cells, table.header):
             continue
         try:
-            rows.append(parse(_by_column(cells, table.header, required)))
+            rows.append(parse(_by_column(cells, table.header, filled)))
         except InvalidInput as error:
             problems.append(f"{place}: {error}")
     refuse(file, problems)
     if not rows:
         raise InvalidInput(f"{file} has a header but no rows")
     return rows
+
+
+def column_names(file: Path, required: Sequence[str]) -> list[str]:
+    """The names of all a table's columns, in their order, as `read_table` spells them."""
+    return [name for name in _required_table(file, required).header if name]
 
 
 def has_columns(file: Path, names: Sequence[str]) -> bool:
@@ -96,7 +103,7 @@ def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Write a table as CSV."""
     out = io.StringIO()
     writer = csv.writer(out)
-    writer.writerow(header)
+    writer.writerow(map(_escaped, header))
     for row in rows:
         writer.writerow(map(_escaped, row))
     return out.getvalue()
@@ -147,6 +154,14 @@ def _column_names(cells: list[str]) -> list[str]:
         if present:
             names[names.index(present[0])] = ours
     return names
+
+
+def _required_table(file: Path, required: Sequence[str]) -> _Table:
+    table = _find_table(file, required)
+    if table is None:
+        columns = " and one named ".join(required)
+        raise InvalidInput(f"{file} needs a header row with a column named {columns}")
+    return table
 
 
 def _find_table(file: Path, required: Sequence[str]) -> _Table | None:

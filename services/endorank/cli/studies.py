@@ -1,15 +1,18 @@
 """endorank studies."""
 
+import sys
 from itertools import islice
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from endorank.cli.console import say, table
+from endorank.cli.console import fail, say, table
 from endorank.cli.curves import Out, show_curve
 from endorank.cli.options import Json, Server, connect
 
 app = Typer(name="studies", help="List, show, compare and delete stored studies.", no_args_is_help=True)
+
+USUAL_LIMIT = 50
 
 ModelId = Annotated[str | None, Option(metavar="ID", help="Score the stored frames again with this model.")]
 
@@ -17,11 +20,24 @@ ModelId = Annotated[str | None, Option(metavar="ID", help="Score the stored fram
 @app.command("list")
 def list_studies(
     search: Annotated[str, Argument(help="Part of a study id or patient id.")] = "",
-    limit: Annotated[int, Option(min=1)] = 50,
+    limit: Annotated[
+        int | None, Option(min=1, help=f"[default: {USUAL_LIMIT}, or all with --csv or --json]")
+    ] = None,
+    as_csv: Annotated[bool, Option("--csv", help="Print a cohort's table, as in studies.csv.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print that table as JSON.")] = False,
     server: Server = None,
 ) -> None:
     """The newest studies."""
-    newest = islice(connect(server).studies(search), limit)
+    if as_csv and as_json:
+        fail("choose one of --csv and --json")
+    if as_csv or as_json:
+        from endorank.cohort.stored import stored_table
+
+        found = stored_table(connect(server), search, limit)
+        text = found.csv() if as_csv else f"{found.json()}\n"
+        sys.stdout.buffer.write(text.encode())  # UTF-8, whatever the terminal's code page
+        return
+    newest = islice(connect(server).studies(search), limit or USUAL_LIMIT)
     rows = (
         [
             study.study_id,

@@ -29,6 +29,11 @@ class Progress:
     origins: list[Origin] = field(default_factory=list)  # by index
     errors: dict[int, str] = field(default_factory=dict)
 
+    @property
+    def sources(self) -> dict[int, str]:
+        """Where each frame came from, by index."""
+        return {index: str(origin) for index, origin in enumerate(self.origins)}
+
     def follow(self, examination: Examination, reader: Reader) -> Iterator[tuple[int, float | None, Reading]]:
         """Read an examination, and note each frame's origin and any error on the way."""
         for index, seconds, reading in examination.read(reader, self.on_skip):
@@ -58,9 +63,9 @@ class ThroughGateway:
     """Scores with the served model, and stores the study."""
 
     def __init__(self, client: Client, fps: float, bridge_config: Path | None) -> None:
-        self._client = client
+        self.client = client
         masks = masks_by_device(client.masks(), bridge_config)
-        self._reader = Reader(fps, masks, plain=client.serves_plain_images())
+        self.reader = Reader(fps, masks, plain=client.serves_plain_images())
 
     def score(
         self,
@@ -78,7 +83,7 @@ class ThroughGateway:
             if capture.index not in progress.errors:
                 break
         progress.check_something_was_read()
-        study = self._client.stream_study(
+        study = self.client.stream_study(
             study_id or uuid.uuid4().hex,
             chain(leading, captures),
             patient_id=patient_id,
@@ -89,12 +94,12 @@ class ThroughGateway:
         # The service got an unreadable picture as an empty one, so only we know what was wrong with it.
         frames = [replace(row, error=progress.errors.get(row.index, row.error)) for row in study.curve.frames]
         curve = study.curve.model_copy(update={"frames": frames})
-        return stored_result(self._client, stored_as, curve)
+        return stored_result(self.client, stored_as, curve)
 
     def _captures(
         self, examination: Examination, progress: Progress, stored: dict[int, str]
     ) -> Iterator[Capture]:
-        for index, seconds, reading in progress.follow(examination, self._reader):
+        for index, seconds, reading in progress.follow(examination, self.reader):
             source = reading.origin.source
             has_other_key = reading.frame and index in stored and stored[index] != reading.frame.key
             if has_other_key and reading.frame and stored[index] == reading.frame.key_with_overlays:
@@ -112,7 +117,7 @@ class ThroughGateway:
         if not study_id:
             return {}
         try:
-            study = self._client.study(study_id)
+            study = self.client.study(study_id)
         except NotFound:
             return {}
         return {row.index: row.key for row in study.curve.frames if row.key}

@@ -27,7 +27,8 @@ class WithModel:
         self._model = model
         self._scorer = scorer
         masks = masks_by_device((), bridge_config)
-        self._reader = Reader(fps, masks, plain=self._model.card.preprocessing.plain_images)
+        self.model_id = model.id
+        self.reader = Reader(fps, masks, plain=self._model.card.preprocessing.plain_images)
 
     def score(self, examination: Examination, progress: Progress) -> Result:
         rows = []
@@ -49,7 +50,7 @@ class WithModel:
         return Result(curve, pixels_of, heat_png_of)
 
     def _pending(self, examination: Examination, progress: Progress) -> Iterator[PendingRow]:
-        for index, seconds, reading in progress.follow(examination, self._reader):
+        for index, seconds, reading in progress.follow(examination, self.reader):
             row = FrameResult(index=index, time_seconds=seconds, error=reading.error)
             yield with_frame(row, reading.frame, self._scorer.side) if reading.frame else PendingRow(row)
 
@@ -57,5 +58,5 @@ class WithModel:
         """The pixels of a few frames, by key. Keeping them all would take as much memory as the video is long."""
         wanted = {(origin.source.path, origin.position) for origin in origins}
         sources = {origin.source.path: origin.source for origin in origins}
-        readings = self._reader.read(sources.values(), lambda one: (one.source.path, one.position) in wanted)
+        readings = self.reader.read(sources.values(), lambda one: (one.source.path, one.position) in wanted)
         return {one.frame.key: one.frame.pixels for one in islice(readings, len(wanted)) if one.frame}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from endorank.errors import InvalidInput
 from endorank.frames.capture import MAX_FRAMES
+from endorank.frames.files import picture_files
 from endorank.media.order import Timeline, capture_order
 from endorank.media.reader import NOT_ENDOSCOPY, Reader, Reading
 from endorank.media.sources import Source, identify, join_parts, naming
@@ -53,7 +54,14 @@ class Sorted:
 
     examinations: list[Examination] = field(default_factory=list)
     skipped: list[tuple[Path, str]] = field(default_factory=list)  # and why
-    errors: list[str] = field(default_factory=list)
+    unreadable: list[tuple[Path, str]] = field(default_factory=list)  # and why
+
+    @property
+    def errors(self) -> list[str]:
+        return [
+            f"{file}: {why}; whichever study it belongs to is scored without it"
+            for file, why in self.unreadable
+        ]
 
 
 def find_examinations(files: Iterable[Path], *, by_folder: bool = True) -> Sorted:
@@ -68,7 +76,7 @@ def find_examinations(files: Iterable[Path], *, by_folder: bool = True) -> Sorte
         try:
             source = identify(file)
         except InvalidInput as error:
-            found.errors.append(f"{file}: {error}; whichever study it belongs to is scored without it")
+            found.unreadable.append((file, str(error)))
             continue
         header = source.header
         if header is None:
@@ -85,3 +93,24 @@ def find_examinations(files: Iterable[Path], *, by_folder: bool = True) -> Sorte
         headers, ordered_by = capture_order(source.header for source in by_uid.values() if source.header)
         found.examinations.append(Examination([by_uid[header.uid] for header in headers], ordered_by))
     return found
+
+
+def one_examination(path: Path, on_skip: OnSkip) -> Examination:
+    """The examination that a file is, or that a folder holds with all its subfolders.
+
+    Raises if there is none, or several, or a file that cannot be told to belong to it or not.
+    """
+    found = find_examinations(picture_files([path]), by_folder=False)
+    for file, why in found.skipped:
+        on_skip(file, why)
+    if found.unreadable:
+        file, why = found.unreadable[0]
+        raise InvalidInput(f"{file}: {why}")
+    if not found.examinations:
+        raise InvalidInput(f"there are no images to score in {path}")
+    if len(found.examinations) > 1:
+        raise InvalidInput(
+            f"{path} holds {len(found.examinations)} examinations, since each DICOM study is one, "
+            "and so are the other files; give each a folder of its own"
+        )
+    return found.examinations[0]

@@ -1,0 +1,106 @@
+"""Scoring a manifest's examinations into a folder: only those that it does not hold yet, and past any that fail."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from endorank.cohort import records
+from endorank.cohort.outcome import NoCurve, Outcome, without_frames
+from endorank.cohort.scorers import Scorer
+from endorank.cohort.visit import Visit
+from endorank.datasets.paths import Paths
+from endorank.errors import Conflict, InvalidInput
+from endorank.ingest.scoring import Progress, Result
+from endorank.media.examinations import Examination, OnSkip, one_examination
+
+CURVES_FOLDER = "curves"
+_MAX_FOLDER_LETTERS = 50  # of up to four bytes each, in a name of at most 255
+
+
+@dataclass(frozen=True)
+class CohortRun:
+    """Gives each visit its outcome, and writes each curve's files under `out`."""
+
+    scorer: Scorer
+    paths: Paths
+    out: Path
+    on_skip: OnSkip
+    following: Callable[[Examination], AbstractContextManager[Progress]]  # for as long as one is scored
+    write_curve: Callable[[Result, Progress, Path, str], object]  # also given its folder and its study id
+
+    def outcomes(self, visits: Sequence[Visit]) -> Iterator[Outcome]:
+        """Each visit's outcome, in turn.
+
+        Only what is wrong with an examination makes it fail. A service that is down, or a full disk, ends the
+        run, since every later patient would otherwise count as no response.
+        """
+        for visit, folder_name in zip(visits, _folder_names(visits), strict=True):
+            if visit.path is None:
+                yield Outcome(visit, self.scorer.model_id, no_curve=NoCurve.MISSED)
+                continue
+            try:
+                yield self._scored(visit, self.paths.find(visit.path), folder_name)
+            except (InvalidInput, Conflict) as error:
+                yield Outcome(visit, self.scorer.model_id, no_curve=NoCurve.FAILED, error=str(error))
+
+    def _scored(self, visit: Visit, path: Path, folder_name: str) -> Outcome:
+        examination, files_hash = self._examination_at(path)
+        inputs_hash = records.inputs_hash(visit, examination, files_hash, self.scorer.reader)
+        study_id = visit.study_id or self.scorer.new_id(folder_name, inputs_hash)
+        folder = self.out / CURVES_FOLDER / folder_name
+
+        def basis() -> records.Basis:
+            return records.Basis(
+                model_id=self.scorer.model_id,
+                study_id=study_id,
+                inputs_hash=inputs_hash,
+                stored_hash=self.scorer.stored_hash(study_id),
+            )
+
+        curve = records.recall(folder, basis())
+        is_reused = curve is not None
+        if curve is None:
+            records.forget(folder)
+            with self.following(examination) as progress:
+                result = self.scorer.score(examination, progress, visit, study_id)
+            self.write_curve(result, progress, folder, study_id)
+            curve = without_frames(result.curve)
+            records.remember(folder, records.Record(basis=basis(), curve=curve))
+        return Outcome(
+            visit,
+            self.scorer.model_id,
+            study_id,
+            curve,
+            folder=f"{CURVES_FOLDER}/{folder_name}",
+            files_hash=files_hash,
+            is_reused=is_reused,
+        )
+
+    def _examination_at(self, path: Path) -> tuple[Examination, str]:
+        """The examination, and the hash of its files."""
+        if self.out.resolve().is_relative_to(path):
+            raise InvalidInput(
+                f"the results go inside {path}, and would be scored with it; choose another --out"
+            )
+        try:
+            examination = one_examination(path, self.on_skip)
+            return examination, records.files_hash(examination)
+        except OSError as error:
+            raise InvalidInput(f"cannot read {error.filename or path}: {error.strerror}") from None
+
+
+def _folder_names(visits: Sequence[Visit]) -> list[str]:
+    """A name for each visit's folder that is safe on any disk, is its own, and stays when the sheet is sorted."""
+    names = [re.sub(r"[^\w-]+", "-", visit.name)[:_MAX_FOLDER_LETTERS].strip("-") for visit in visits]
+    counts = Counter(name.casefold() for name in names)
+    unique = []
+    for name, visit in zip(names, visits, strict=True):
+        if not name or counts[name.casefold()] > 1:
+            path_hash = hashlib.sha256(str(visit.path).encode()).hexdigest()
+            name = f"{name}_{path_hash[:12]}"
+        unique.append(name)
+    return unique
