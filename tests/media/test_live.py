@@ -1,8 +1,10 @@
 """Live video gives the pictures that a file of it would."""
 
 import io
+import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import numpy as np
@@ -13,7 +15,7 @@ from endorank.media.feeds import feed_of, piped
 from endorank.media.live import MAX_SPEED, LiveVideo
 from support.dicom import H264, ffmpeg, filmed
 from support.media import FLAT, HEVC, MPEG2, RAMP, RED, SMALL, read
-from support.servers import Rtsp
+from support.servers import Rtsp, eventually
 
 FRAGMENTED = ("-movflags", "frag_keyframe+empty_moov")
 
@@ -142,3 +144,20 @@ def test_a_stream_that_stays_lost_ends(rtsp, tmp_path):
         next(pictures)
     assert not any(shown.follows_loss for shown in pictures)
     assert [note.split()[0] for note in notes] == ["Lost", "Gave"]
+
+
+def test_the_time_of_a_stream_that_hangs_runs_on(rtsp, tmp_path, monkeypatch):
+    monkeypatch.setattr("endorank.media.feeds.SILENT_SECONDS", 2)
+    video = filmed([FLAT] * 60, tmp_path / "a.mp4", *H264, "-g", 15, rate=60)
+    notes = []
+    pictures = live(feed_of(rtsp.address()), patience=60, notes=notes)
+    with rtsp.playing(video) as encoder, ThreadPoolExecutor(1) as reading:
+        next(pictures)
+        began = time.monotonic()
+        encoder.send_signal(signal.SIGSTOP)
+        after_loss = reading.submit(next, (shown for shown in pictures if shown.follows_loss))
+        eventually(lambda: notes)
+        silent_for = time.monotonic() - began
+        with rtsp.playing(video):
+            assert after_loss.result().picture.seconds >= silent_for
+    pictures.close()

@@ -1,5 +1,6 @@
 """The pictures of live video, on one clock that runs on while the source is lost."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -120,17 +121,20 @@ class _Clock:
         self.seconds = 0.0
         self._stamp: float | None = None
         self._ticked_at: float | None = None
+        self._zero_at = math.inf  # when time 0 was, judged by the frame that came with the least delay
 
     def tick(self, stamp: float) -> float:
         """Move on to the next frame, and return the step. Waits, if frames come faster than MAX_SPEED."""
         waited = self.idle_seconds()
-        step = waited if self._stamp is None else stamp - self._stamp
-        if abs(step - waited) > MAX_CLOCK_ERROR_SECONDS:
-            step = waited
-        time.sleep(max(step / MAX_SPEED - waited, 0))
+        if self._stamp is not None and abs(stamp - self._stamp - waited) <= MAX_CLOCK_ERROR_SECONDS:
+            step = stamp - self._stamp
+            time.sleep(max(step / MAX_SPEED - waited, 0))
+        else:  # not `waited`: a decoder gives up its last frames only when it finds the source lost
+            step = max(time.monotonic() - self._zero_at - self.seconds, 0)
         self.seconds += step
         self._stamp = stamp
         self._ticked_at = time.monotonic()
+        self._zero_at = min(self._zero_at, self._ticked_at - self.seconds)
         return step
 
     def idle_seconds(self) -> float:
