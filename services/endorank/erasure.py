@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from endorank.access.audit import record
 from endorank.access.events import Erased
-from endorank.access.roles import Permission, User
+from endorank.access.roles import User
 from endorank.errors import Forbidden, InvalidInput, NotFound
 from endorank.labelling.removal import pooled_frames, remove_patient
 from endorank.registry.lineage import flag_learners
@@ -72,7 +72,7 @@ class Eraser:
         with disposal.marking(self.database) as sql:
             study = look_up_study(sql, study_id, lock=True)
             if study:
-                if study.sender != by.name and not by.may(Permission.MANAGE):
+                if not by.answers_for(study.sender):
                     raise Forbidden("only its sender or an admin may delete a study")
                 _drop_studies(sql, [study], request)
                 record(sql, by.name, "deleted study", study=study.id)

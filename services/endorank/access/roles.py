@@ -44,6 +44,10 @@ class User(Value):
     def may(self, permission: Permission) -> bool:
         return permission in _GRANTS[self.role]
 
+    def answers_for(self, sender: str) -> bool:
+        """Whether they may change or delete a study that this user sent."""
+        return self.name == sender or self.may(Permission.MANAGE)
+
     def require(self, permission: Permission) -> None:
         if not self.may(permission):
             raise Forbidden(f"the role {self.role} may not {permission}")

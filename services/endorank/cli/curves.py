@@ -35,23 +35,37 @@ def show_curve(
     **more: object,
 ) -> None:
     """Print a curve after the facts in `more`, and write its files if there is a folder for them."""
+    from endorank.studies.export import curve_json
+
+    if as_json:
+        print(curve_json(result.curve, sources, **more))
+    else:
+        _say_curve(result.curve, sources, more)
+    if out:
+        write_curve(result, sources, out, title, **more)
+        note(f"Wrote curve.csv, curve.json, curve.png, summary.csv and the worst frames' heat maps to {out}")
+
+
+def write_curve(
+    result: "Result", sources: Mapping[int, str], out: Path, title: str = "Severity", **more: object
+) -> None:
+    """Write a curve's files into a folder. The JSON gets the facts in `more`; the CSVs, `study_id` and `complete`."""
     from endorank.studies.export import curve_csv, curve_json, summary_csv
+    from endorank.studies.picture import curve_png
 
     curve = result.curve
-    if as_json:
-        print(curve_json(curve, sources, **more))
-    else:
-        _say_curve(curve, sources, more)
-    if out:
-        from endorank.studies.picture import curve_png
-
-        out.mkdir(parents=True, exist_ok=True)
-        (out / "curve.json").write_text(curve_json(curve, sources, **more))
-        for name, text in [("curve.csv", curve_csv(curve, sources)), ("summary.csv", summary_csv(curve))]:
-            (out / name).write_text(text, "utf-8-sig", errors="backslashreplace", newline="")
-        (out / "curve.png").write_bytes(curve_png(curve, result.pixels_of, title))
-        _write_heat_maps(result, out)
-        note(f"Wrote curve.csv, curve.json, curve.png, summary.csv and the worst frames' heat maps to {out}")
+    study_id = str(more.get("study_id") or result.study_id or "")
+    complete = bool(more.get("complete", True))
+    tables = {
+        "curve.csv": curve_csv(curve, sources, study_id, complete),
+        "summary.csv": summary_csv(curve, study_id, complete),
+    }
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "curve.json").write_text(curve_json(curve, sources, **more))
+    for name, text in tables.items():
+        (out / name).write_text(text, "utf-8-sig", errors="backslashreplace", newline="")
+    (out / "curve.png").write_bytes(curve_png(curve, result.pixels_of, title))
+    _write_heat_maps(result, out)
 
 
 def _write_heat_maps(result: "Result", out: Path) -> None:
@@ -63,15 +77,32 @@ def _write_heat_maps(result: "Result", out: Path) -> None:
         file.unlink(missing_ok=True)
     by_index = {frame.index: frame for frame in result.curve.frames}
     for file, index in zip(files, result.curve.summary.worst_frames, strict=False):
-        file.write_bytes(result.heat_png_of(by_index[index]))
+        if not by_index[index].expired:
+            file.write_bytes(result.heat_png_of(by_index[index]))
 
 
 def _say_curve(curve: "Curve", sources: Mapping[int, str], facts: Mapping[str, object]) -> None:
-    from endorank.studies.wording import grade_figures, headline, left_out_line, own_cautions, where
+    from endorank.studies.wording import where
 
     for name, value in facts.items():
         label = _LABELS.get(name, name.replace("_", " ").capitalize())
         say(f"{label}: {value}")
+    say_result(curve)
+    by_index = {frame.index: frame for frame in curve.frames}
+    rows = []
+    for peak in curve.summary.peaks:
+        frame = by_index[peak.index]
+        rows.append(
+            [where(peak), peak.score, frame.score, frame.uncertainty, sources.get(peak.index, peak.index)]
+        )
+    if rows:
+        table(["worst frames", "peak score", "own score", "uncertainty", "source"], rows)
+
+
+def say_result(curve: "Curve") -> None:
+    """Print a curve as a line of bars, then its result, its segments and its marks."""
+    from endorank.studies.wording import grade_figures, headline, left_out_line, mark_in_words, own_cautions
+
     say(f"{_sparkline(curve)}\n{headline(curve.summary)}")
     for summary in curve.segments:
         say(f"  {summary.segment}: {headline(summary)}")
@@ -84,16 +115,9 @@ def _say_curve(curve: "Curve", sources: Mapping[int, str], facts: Mapping[str, o
             say(f"{figure.name}: {figure.value} ({figure.note})")
     if curve.summary.left_out:
         say(left_out_line(curve.summary.left_out))
-
-    by_index = {frame.index: frame for frame in curve.frames}
-    rows = []
-    for peak in curve.summary.peaks:
-        frame = by_index[peak.index]
-        rows.append(
-            [where(peak), peak.score, frame.score, frame.uncertainty, sources.get(peak.index, peak.index)]
-        )
-    if rows:
-        table(["worst frames", "peak score", "own score", "uncertainty", "source"], rows)
+    for mark in curve.marks:
+        name = "Mark" if mark.number is None else f"Mark {mark.number}, by {mark.author}"
+        say(f"{name}: {mark_in_words(mark)}")
 
 
 def _sparkline(curve: "Curve") -> str:

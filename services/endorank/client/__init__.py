@@ -5,6 +5,7 @@ from endorank.client.client import Client
 from endorank.client.live import Deferred, stream_live
 from endorank.frames.capture import Capture, Segment
 from endorank.labelling.messages import Answer, AnswerRecord, Kind, PoolImage
+from endorank.studies.messages import Mark, MarkKind
 
 __all__ = [
     "Answer",
@@ -13,6 +14,8 @@ __all__ = [
     "Client",
     "Deferred",
     "Kind",
+    "Mark",
+    "MarkKind",
     "Plan",
     "PoolImage",
     "Segment",

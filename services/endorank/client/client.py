@@ -28,7 +28,7 @@ from endorank.labelling.messages import (
 )
 from endorank.registry.messages import ModelInfo
 from endorank.settings import Settings, address
-from endorank.studies.messages import Change, FrameResult, HeatMap, Start, Study, StudyInfo, StudyPage
+from endorank.studies.messages import Change, FrameResult, HeatMap, Mark, Start, Study, StudyInfo, StudyPage
 from endorank.v1 import (
     admin_pb2,
     admin_pb2_grpc,
@@ -158,6 +158,19 @@ class Client:
         """Which parts of a frame raised its score, by default under the study's own model."""
         request = studies_pb2.GetHeatMapRequest(study_id=study_id, index=index, model_id=model_id)
         return decode(HeatMap, self._call(self._studies.GetHeatMap, request))
+
+    def add_marks(
+        self, study_id: str, marks: Iterable[Mark] = (), *, undo: Iterable[int] = (), replace: bool = False
+    ) -> Study:
+        """Mark a study, and return it as it then reads. Asking twice changes nothing more.
+
+        `undo` takes marks back by their numbers, and `replace` takes back all of this user's earlier ones.
+        """
+        request = encode(
+            studies_pb2.AddMarksRequest, study_id=study_id, marks=marks, undo=undo, replace=replace
+        )
+        response = self._call(self._studies.AddMarks, request)
+        return decode(Study, response.study)
 
     def rescore(self, study_id: str, model_id: str | None = None) -> Study:
         """Score a study's frames again, by default with its own model. The stored study does not change."""

@@ -34,6 +34,7 @@ _STREAM_STUDY = "/endorank.v1.StudyService/StreamStudy"
 _NEEDS: dict[str, Permission | None] = {
     "/grpc.": None,
     _STREAM_STUDY: Permission.SEND,
+    "/endorank.v1.StudyService/AddMarks": Permission.SEND,
     "/endorank.v1.StudyService/DeleteStudy": Permission.SEND,
     "/endorank.v1.StudyService/": Permission.READ,
     "/endorank.v1.LabellingService/LeaseQuestions": Permission.LABEL,

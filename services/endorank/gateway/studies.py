@@ -1,4 +1,4 @@
-"""The gRPC calls that take in, read, compare and delete studies."""
+"""The gRPC calls that take in, read, mark, compare and delete studies."""
 
 from collections.abc import Iterator
 
@@ -7,9 +7,11 @@ from grpc import ServicerContext as Context
 from endorank.gateway.guard import caller, current_caller
 from endorank.gateway.stream import StudyStream
 from endorank.platform import Platform
+from endorank.studies.marks import check_number_of_marks
+from endorank.studies.messages import Mark
 from endorank.v1 import studies_pb2 as pb
 from endorank.v1.studies_pb2_grpc import StudyServiceServicer
-from endorank.wire import encode
+from endorank.wire import decode, encode
 
 
 class StudyService(StudyServiceServicer):
@@ -59,6 +61,13 @@ class StudyService(StudyServiceServicer):
 
     def GetMasks(self, request: pb.GetMasksRequest, context: Context) -> pb.GetMasksResponse:
         return encode(pb.GetMasksResponse, masks=self._settings.masks)
+
+    def AddMarks(self, request: pb.AddMarksRequest, context: Context) -> pb.AddMarksResponse:
+        check_number_of_marks(len(request.marks))
+        marks = [decode(Mark, mark) for mark in request.marks]
+        user = current_caller.get().user
+        study = self._studies.add_marks(request.study_id, user, marks, request.undo, request.replace)
+        return encode(pb.AddMarksResponse, study=study)
 
     def DeleteStudy(self, request: pb.DeleteStudyRequest, context: Context) -> pb.DeleteStudyResponse:
         self._eraser.delete_study(request.study_id, current_caller.get().user)

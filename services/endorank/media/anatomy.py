@@ -1,4 +1,4 @@
-"""Whether a DICOM image's tags say that it shows something other than the colon.
+"""Whether a DICOM image's tags say that it shows something other than the colon, and which segment it shows.
 
 The colon here includes the rectum and the terminal ileum. An image whose tags name no organ counts as colon.
 """
@@ -11,6 +11,8 @@ from enum import Flag, auto
 from pydicom import Dataset, Sequence
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import snomed_mapping
+
+from endorank.frames.capture import Segment
 
 OTHER_ORGAN = "of another organ or procedure"
 UNCLEAR_ORGAN = "of an unclear organ in a combined examination"
@@ -73,19 +75,24 @@ _COMBINED_WORDS = (
 )
 
 # SNOMED CT. Any other code is judged by its meaning.
+SEGMENT_CODES = {
+    Segment.ILEUM: "34516001",
+    Segment.CAECUM: "32713005",
+    Segment.ASCENDING: "9040008",
+    Segment.TRANSVERSE: "485005",
+    Segment.DESCENDING: "32622004",
+    Segment.SIGMOID: "60184004",
+    Segment.RECTUM: "34402009",
+}
+_SEGMENTS = {code: segment for segment, code in SEGMENT_CODES.items()}
+_SEGMENTS["85774003"] = Segment.ILEUM  # terminal ileum
 _COLON_CODES = {
+    *_SEGMENTS,
     "71854001",  # colon
     "14742008",  # large intestine
-    "32713005",  # caecum
-    "9040008",  # ascending colon
     "48338005",  # hepatic flexure
-    "485005",  # transverse colon
     "72592005",  # splenic flexure
-    "32622004",  # descending colon
-    "60184004",  # sigmoid colon
-    "34402009",  # rectum
     "110612005",  # anus, rectum and sigmoid colon
-    "34516001",  # ileum
     "73761001",  # colonoscopy
 }
 _OTHER_PROCEDURE_CODES = {
@@ -141,6 +148,16 @@ def why_not_colon(tags: Dataset) -> str | None:
     return OTHER_ORGAN if named is _Named.OTHER else None
 
 
+def segment_of(tags: Dataset) -> Segment | None:
+    """The segment that an image's anatomic codes name, if they name exactly one. A flexure lies in two."""
+    regions = [
+        *(tags.get("AnatomicRegionSequence") or ()),
+        *(tags.get("PrimaryAnatomicStructureSequence") or ()),
+    ]
+    segments = {_SEGMENTS[code] for code in map(_snomed_code, regions) if code in _SEGMENTS}
+    return segments.pop() if len(segments) == 1 else None
+
+
 def _study_tags(tags: Dataset) -> Iterator[tuple[Dataset, str]]:
     for keyword in _STUDY_TAGS:
         yield tags, keyword
@@ -161,15 +178,18 @@ def _named_by_tag(tags: Dataset, keyword: str) -> _Named:
     return _named_by_text(str(value))
 
 
-def _named_by_code(code: Dataset) -> _Named:
+def _snomed_code(code: Dataset) -> str | None:
     scheme = code.get("CodingSchemeDesignator")
     value = str(code.get("CodeValue"))
     if scheme in ("SRT", "SNM3", "99SDM"):  # SNOMED's earlier names
-        scheme = "SCT"
-        value = snomed_mapping["SRT"].get(value, value)
-    if scheme == "SCT" and value in _COLON_CODES:
+        return snomed_mapping["SRT"].get(value, value)
+    return value if scheme == "SCT" else None
+
+
+def _named_by_code(code: Dataset) -> _Named:
+    if _snomed_code(code) in _COLON_CODES:
         return _Named.COLON
-    if scheme == "SCT" and value in _OTHER_CODES:
+    if _snomed_code(code) in _OTHER_CODES:
         return _Named.OTHER
     return _named_by_text(str(code.get("CodeMeaning") or ""))
 

@@ -11,7 +11,8 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.valuerep import DT
 
 from endorank.errors import InvalidInput
-from endorank.media.anatomy import why_not_colon
+from endorank.frames.capture import Segment
+from endorank.media.anatomy import segment_of, why_not_colon
 from endorank.values import Value
 
 MANUFACTURER = "endorank"  # of our own results
@@ -61,6 +62,14 @@ class Header(Value):
     instance_number: int | None
     device: Device
     skipped: str | None  # why it is no part of a curve
+    segment: Segment | None = None
+
+    @property
+    def place_in_series(self) -> str:
+        """Where a viewer shows the object, as far as its tags say: "Series 2, image 5"."""
+        numbers = {"series": self.series_number, "image": self.instance_number}
+        known = [f"{name} {number}" for name, number in numbers.items() if number is not None]
+        return ", ".join(known).capitalize()
 
     @property
     def patient(self) -> tuple[str, str]:
@@ -123,6 +132,7 @@ def header_of(tags: Dataset) -> Header:
                 station=_text(tags, "StationName"),
             ),
             skipped=_why_skipped(tags, sop_class),
+            segment=segment_of(tags),
         )
 
 

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from pydantic import ConfigDict, Field
 
@@ -51,6 +52,13 @@ class Instance(Value):
     withheld: int  # pictures that are not endoscopy
 
 
+class FrameOrigin(NamedTuple):
+    """The DICOM object that a frame came from, and its number there."""
+
+    header: Header
+    number: int
+
+
 class Revision(Value):
     """A study as it stood when it was scored, and the results that belong to that."""
 
@@ -71,3 +79,7 @@ class Revision(Value):
     picture_series_uid: str
     delivered: bool = False
     rules_version: int = 1  # by which its files were read and its summary made
+
+    def origins(self) -> list[FrameOrigin]:
+        """Where each frame came from. By index, since frames were numbered in just this order."""
+        return [FrameOrigin(one.header, sent.number) for one in self.instances for sent in one.frames]

@@ -13,12 +13,13 @@ from pydicom.sr.coding import Code
 
 from endorank import __version__
 from endorank.frames.decoding import Pixels
+from endorank.media.anatomy import SEGMENT_CODES
 from endorank.media.header import MANUFACTURER
 from endorank.pacs.addressing import stand_in
 from endorank.pacs.records import Revision
-from endorank.studies.messages import Curve, FrameResult
+from endorank.studies.messages import Curve, FrameResult, Summary
 from endorank.studies.picture import curve_png
-from endorank.studies.wording import NOTICE, headline, left_out_line, where
+from endorank.studies.wording import NOTICE, headline, left_out_line, mark_in_words, where
 
 SCHEME = "99ENDORANK"  # private, for lack of standard codes for these numbers
 _SERIES_NUMBER = 9000  # after the series of any endoscope
@@ -55,7 +56,9 @@ def result_picture(
     revision: Revision, curve: Curve, pixels_of: Callable[[FrameResult], Pixels], link: str
 ) -> Dataset:
     """The curve and its worst frames as a Secondary Capture image."""
-    chart = curve_png(curve, pixels_of, f"Colitis severity, revision {revision.number}")
+    origins = revision.origins()
+    series = {index: origins[index].header.place_in_series for index in curve.summary.worst_frames}
+    chart = curve_png(curve, pixels_of, f"Colitis severity, revision {revision.number}", series)
     picture = hd.sc.SCImage(
         _with_caption(chart, f"{link}\n{_method(revision)}"),
         photometric_interpretation="RGB",
@@ -83,7 +86,11 @@ def result_report(revision: Revision, curve: Curve, link: str, replaces: Revisio
     content = hd.sr.MeasurementReport(
         observation_context=hd.sr.ObservationContext(observer_device_context=observer),
         procedure_reported=_COLONOSCOPY,
-        imaging_measurements=[_whole_study(revision, curve, link), *_worst_frames(revision, curve)],
+        imaging_measurements=[
+            _whole_study(revision, curve, link),
+            *_worst_frames(revision, curve),
+            *_segments(revision, curve),
+        ],
     )
     sources = [instance.header for instance in revision.instances if instance.frames]
     report = hd.sr.ComprehensiveSR(
@@ -117,29 +124,61 @@ def _whole_study(revision: Revision, curve: Curve, link: str) -> hd.sr.Measureme
     """The measurement group for the curve's summary."""
     summary = curve.summary
     numbers = [
-        _Number("WORST", "Worst severity score", summary.worst_score),
-        _Number("GRADE", "Estimated worst grade", summary.worst_grade),
-        _Number("IMPROVED", "Probability that the worst grade is 1 or lower", summary.improved_probability),
-        _Number("BURDEN", "Mean expected grade", summary.burden),
-        _Number("FRAMES", "Frames read", summary.frames_received),
-        _Number("ASSESSABLE", "Assessable frames", summary.percent_assessable, _PERCENT),
+        *_result_numbers(summary),
         _Number("WITHHELD", "Pictures that are not endoscopy", _withheld(revision)),
         _Number("OTHERORGAN", "Images not known to be of the colon", _of_other_organs(revision)),
     ]
     if _has_video(revision):
         numbers.append(_Number("FPS", "Video sampling rate", revision.fps, _PER_SECOND))
     texts = [
+        *_result_texts(summary),
+        ("SCALE", "Scale of the grades", curve.scale),
+        ("MARKS", "Marks on the study", "; ".join(map(mark_in_words, curve.marks))),
+        ("NOTICE", "Intended use", NOTICE),
+        ("METHOD", "Reading of the images", _method(revision)),
+        ("LINK", "Study page", link),
+    ]
+    return _group(revision, "Whole study", [*numbers, *_by_grade(curve)], texts)
+
+
+def _segments(revision: Revision, curve: Curve) -> list[hd.sr.MeasurementsAndQualitativeEvaluations]:
+    """A measurement group for each segment, with the segment as its finding site."""
+    groups = []
+    for part in curve.segments:
+        if part.segment:
+            site = Code(SEGMENT_CODES[part.segment], "SCT", part.segment.capitalize())
+            # Under codes of their own, so that no reader takes a segment's result for the study's.
+            numbers = [
+                _Number(f"SEG{code}", f"{meaning}, in segment", value, unit)
+                for code, meaning, value, unit in _result_numbers(part)
+            ]
+            texts = [
+                (f"SEG{code}", f"{meaning}, in segment", text) for code, meaning, text in _result_texts(part)
+            ]
+            groups.append(_group(revision, f"Segment {part.segment}", numbers, texts, site=site))
+    return groups
+
+
+def _result_numbers(summary: Summary) -> list[_Number]:
+    return [
+        _Number("WORST", "Worst severity score", summary.worst_score),
+        _Number("GRADE", "Estimated worst grade", summary.worst_grade),
+        _Number("IMPROVED", "Probability that the worst grade is 1 or lower", summary.improved_probability),
+        _Number("BURDEN", "Mean expected grade", summary.burden),
+        _Number("FRAMES", "Frames read", summary.frames_received),
+        _Number("ASSESSABLE", "Assessable frames", summary.percent_assessable, _PERCENT),
+    ]
+
+
+def _result_texts(summary: Summary) -> list[_Text]:
+    return [
         ("RESULT", "Result", headline(summary)),
         ("EVALUABLE", "Evaluable", "yes" if summary.evaluable else "no"),
         ("NOGRADE", "Reason for giving no grade", summary.no_grade),
         ("GRADENAME", "Estimated worst grade in words", summary.worst_grade_name),
         ("CAUTION", "Cautions", " ".join(summary.cautions)),
         ("LEFTOUT", "Frames that are not assessable", left_out_line(summary.left_out)),
-        ("NOTICE", "Intended use", NOTICE),
-        ("METHOD", "Reading of the images", _method(revision)),
-        ("LINK", "Study page", link),
     ]
-    return _group(revision, "Whole study", [*numbers, *_by_grade(curve)], texts)
 
 
 def _by_grade(curve: Curve) -> Iterator[_Number]:
@@ -155,8 +194,7 @@ def _by_grade(curve: Curve) -> Iterator[_Number]:
 
 def _worst_frames(revision: Revision, curve: Curve) -> list[hd.sr.MeasurementsAndQualitativeEvaluations]:
     """A measurement group for each of the worst frames, which points at the image that it came from."""
-    # By index, since frames were numbered in just this order.
-    origins = [(instance.header, sent.number) for instance in revision.instances for sent in instance.frames]
+    origins = revision.origins()
     groups = []
     for rank, peak in enumerate(curve.summary.peaks, start=1):
         frame = curve.frames[peak.index]
@@ -169,7 +207,10 @@ def _worst_frames(revision: Revision, curve: Curve) -> list[hd.sr.MeasurementsAn
             _Number("PEAK", "Score that ranked the frame", peak.score),
             _Number("TIME", "Time in the study's video", peak.seconds, _SECONDS),
         ]
-        texts = [("WHERE", "Place in the study", where(peak))]
+        texts = [
+            ("WHERE", "Place in the study", where(peak)),
+            ("SERIES", "Place in its series", header.place_in_series),
+        ]
         groups.append(_group(revision, f"Worst frame {rank}", numbers, texts, source))
     return groups
 
@@ -180,12 +221,13 @@ def _group(
     numbers: Sequence[_Number],
     texts: Sequence[_Text],
     *sources: hd.sr.SourceImageForMeasurementGroup,
+    site: Code = _COLON,
 ) -> hd.sr.MeasurementsAndQualitativeEvaluations:
     model = hd.sr.AlgorithmIdentification(name=MANUFACTURER, version=revision.model_id)
     tracking_uid = uid.generate_uid(entropy_srcs=[revision.report_uid, name])  # the same at a second sending
     group = hd.sr.MeasurementsAndQualitativeEvaluations(
         tracking_identifier=hd.sr.TrackingIdentifier(tracking_uid, name),
-        finding_sites=[hd.sr.FindingSite(_COLON)],
+        finding_sites=[hd.sr.FindingSite(site)],
         measurements=[
             hd.sr.Measurement(Code(code, SCHEME, meaning), round(value, 4), unit, algorithm_id=model)
             for code, meaning, value, unit in numbers

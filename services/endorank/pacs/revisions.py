@@ -22,6 +22,7 @@ from endorank.pacs.ledger import Ledger
 from endorank.pacs.records import PacsStudy, Revision
 from endorank.pacs.settings import PacsSettings
 from endorank.pacs.spool import Spool
+from endorank.studies.marks import region_marks
 
 # Raise it when the same files would be read or summarised differently. Earlier results can then be replaced,
 # and no attempt of an earlier release is resumed.
@@ -112,7 +113,7 @@ class Reviser:
             raise InvalidInput(
                 f"the platform rejected a frame ({errors[0]}); send or pull the whole study again"
             )
-        return Revision(
+        revision = Revision(
             number=number,
             study_id=study_id,
             patient=patient,
@@ -129,6 +130,9 @@ class Reviser:
             picture_series_uid=generate_uid(None),
             rules_version=RULES_VERSION,
         )
+        if marks := region_marks(origin.header for origin in revision.origins()):
+            self._client.add_marks(study_id, marks, replace=True)
+        return revision
 
     def _captures(self, headers: list[Header]) -> Iterator[Capture]:
         """The frames of these objects in turn, numbered and timed as one study."""

@@ -19,6 +19,7 @@ from endorank.store.database import Database
 from endorank.store.digests import Digests
 from endorank.store.frames import FrameStore
 from endorank.store.objects import open_objects
+from endorank.studies.marks import with_marks
 from endorank.studies.operations import Studies
 from endorank.studies.stored import numbered_study
 from endorank.training.jobs import Jobs, Trainer
@@ -79,8 +80,8 @@ class Platform:
 
     def pool_study(self, study_id: str, cap: int, by: str) -> list[Imported]:
         """Add a stored study's assessable frames to the pool."""
-        study, rows = self.studies.stored.read(study_id)
-        keys = [row.key for row in rows if row.key and row.assessable]
+        study, rows, marks = self.studies.stored.read(study_id)
+        keys = [row.key for row in with_marks(rows, marks) if row.key and row.assessable]
         plain = self.models.card(study.model_id).preprocessing.plain_images
         patient = self.digests.patient(study.patient_id) if study.patient_id else self.digests.study(study_id)
         return self.pool.add_stored(keys, patient, plain, cap, by, lambda sql: numbered_study(sql, study.id))

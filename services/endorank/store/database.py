@@ -15,7 +15,7 @@ from endorank.store.durable import locked
 from endorank.store.objects import open_objects
 from endorank.store.sqlite import prepare_database_file
 
-REVISION = "0004"
+REVISION = "0005"
 
 # A node that vanishes inside a transaction would otherwise hold its locks for two hours.
 POSTGRES_SESSION = {

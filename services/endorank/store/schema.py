@@ -129,6 +129,9 @@ studies = Table(
     Column("summary_version", Integer),  # of the rules that gave the worst score
     Column("masks", JSON),  # the service's, when the study began
     _required("frames_dropped", Integer, server_default="0"),  # by a live sender
+    Column("last_mark", Integer),  # the number of its newest row in study_marks
+    Column("frames_stored_at", Moment),  # when the last ones came; none if an earlier release stored them
+    Column("expired_at", Moment),  # when retention last ran out
     sqlite_autoincrement=True,  # a deleted study's number is never given to another
 )
 
@@ -148,6 +151,24 @@ study_frames = Table(
     Column("sketch", LargeBinary),  # a few grey levels, by which freezes are found
     Column("dropped_before", Integer),
     Column("source_was_lost", Boolean),
+    Column("expired", Boolean),  # the row keeps its key, but no longer holds the frame
+)
+
+study_marks = Table(  # append-only: an undo is a row that names the mark it takes back
+    "study_marks",
+    metadata,
+    Column("study", _owned_by("studies.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _required("author", Text),
+    _required("created_at", Moment, default=now),
+    Column("kind", Text),
+    Column("start_seconds", Double),
+    Column("end_seconds", Double),
+    Column("first_index", Integer),
+    Column("last_index", Integer),
+    Column("segment", Text),
+    Column("reason", Text),
+    Column("undoes", Integer),
 )
 
 arriving_frames = Table(  # may be stored but have no row yet; without this, deletion would miss them

@@ -1,11 +1,12 @@
 """Whether enough of a study could be seen to give it a grade."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from endorank.ranker.card import UNFAMILIAR
 from endorank.studies.clock import elapsed
-from endorank.studies.messages import Evidence, FrameResult, NoGrade
+from endorank.studies.messages import BEFORE_WITHDRAWAL, Evidence, FrameResult, NoGrade
 from endorank.studies.smoothing import Point
 from endorank.studies.unseen import unseen_frames
 
@@ -48,8 +49,14 @@ class Coverage(NamedTuple):
 
 
 def coverage_of(rows: Sequence[FrameResult], views: Sequence[Point]) -> Coverage:
-    """Count what was seen. The rows are in capture order."""
-    stills = elapsed([row.time_seconds for row in rows]).count(None)
+    """Count what was seen. The rows are in capture order.
+
+    The way in is no part of the reading, so it does not count as unseen. A stretch that is left out does.
+    """
+    times = elapsed([row.time_seconds for row in rows])
+    is_read = [row.excluded != BEFORE_WITHDRAWAL for row in rows]
+    stills = list(compress(times, is_read)).count(None)
+    rows = list(compress(rows, is_read))
     frozen = [row.freeze_start for row in rows if row.freeze_start is not None]
     repeats = len(frozen) - len(set(frozen))
     video_frames = len(rows) - stills - repeats + unseen_frames(rows)
@@ -62,7 +69,9 @@ def coverage_of(rows: Sequence[FrameResult], views: Sequence[Point]) -> Coverage
     if video_frames > 0:
         is_enough = video_seen >= MIN_VIDEO_VIEWS or has_freeze
         shares.append(video_seen / video_frames if is_enough else 0.0)
-    unfamiliar = sum(row.unusable == UNFAMILIAR and row.freeze_start is None for row in rows)
+    unfamiliar = sum(
+        row.unusable == UNFAMILIAR and row.freeze_start is None for row in rows if not row.excluded
+    )
     unfamiliar_share = unfamiliar / max(unfamiliar + len(views), 1)
     is_brief_video = not stills_seen and video_seen < FEW_VIDEO_VIEWS
     return Coverage(shares, len(views), unfamiliar_share, is_brief_video)

@@ -1,6 +1,6 @@
-"""A study's curve, as a pure function of its rows."""
+"""A study's curve, as a pure function of its rows and marks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from endorank.batches import batched
@@ -8,42 +8,68 @@ from endorank.frames.capture import Segment
 from endorank.ranker.calibration import Calibration
 from endorank.ranker.grades import level_names
 from endorank.studies.freezes import freeze_starts
-from endorank.studies.messages import Curve, FrameResult, NoGrade
-from endorank.studies.smoothing import Point, smooth
+from endorank.studies.marks import with_marks
+from endorank.studies.messages import Curve, FrameResult, Mark, NoGrade
+from endorank.studies.smoothing import Point, smooth, views_of
 from endorank.studies.summary import summarise
 from endorank.studies.unseen import unseen_seconds
+from endorank.studies.wording import scale_name
 
 SUMMARY_VERSION = 2  # raise it when the same rows would give another worst score; stored ones are then redone
 _GRADED_AT_ONCE = 10_000  # rows; it bounds the memory that a long study takes
 
 
 def build_curve(
-    model_id: str, rows: Iterable[FrameResult], calibration: Calibration | None, plain_images: bool = False
+    model_id: str,
+    rows: Iterable[FrameResult],
+    calibration: Calibration | None,
+    plain_images: bool = False,
+    marks: Sequence[Mark] = (),
 ) -> Curve:
-    """Find a study's freezes, smooth its rows, grade them, and summarise the whole and each segment."""
-    rows = _with_freezes(_with_unseen_time(sorted(rows, key=lambda row: row.index)))
+    """Find a study's freezes, apply its marks, smooth and grade its rows, and summarise the whole and each segment."""
+    rows = sorted(rows, key=lambda row: row.index)
+    rows = _with_unseen_time(rows)
+    rows = _with_freezes(rows)
+    rows = with_marks(rows, marks)
     levels = calibration.levels if calibration else ()
     cuts = calibration.cuts if calibration else ()
     points = smooth(rows, cuts)
-    summary = summarise(rows, points, calibration, plain_images)
+    views = views_of(points)
+    summary = summarise(rows, points, views, calibration, plain_images)
+
     model_fits = summary.no_grade is not NoGrade.MODEL_DOES_NOT_FIT
     segments = []
+    severity_in_segment: dict[int, float] = {}
     for segment in Segment:
         its_rows = [row for row in rows if row.segment is segment]
         if its_rows:
-            its_points = _at_most(summary.worst_score, smooth(its_rows, cuts))
-            its_summary = summarise(its_rows, its_points, calibration, plain_images, model_fits)
+            its_points = smooth(its_rows, cuts)
+            its_views = _at_most(summary.worst_score, views_of(its_points))
+            its_summary = summarise(its_rows, its_points, its_views, calibration, plain_images, model_fits)
             segments.append(its_summary.model_copy(update={"segment": segment}))
-    smoothed_at = {point.row.index: point.smoothed for point in points}
-    smoothed_rows = (replace(row, smoothed=smoothed_at.get(row.index)) for row in rows)
+            severity_in_segment |= _severities(its_views)
+
+    line = {point.row.index: point.smoothed for point in points}
+    severity = _severities(views)
+    finished_rows = (
+        replace(
+            row,
+            smoothed=line.get(row.index),
+            severity=severity.get(row.index),
+            segment_severity=severity_in_segment.get(row.index),
+        )
+        for row in rows
+    )
     return Curve(
         model_id=model_id,
-        frames=with_grades(smoothed_rows, calibration),
+        frames=with_grades(finished_rows, calibration),
         summary=summary,
         segments=segments,
         grade_levels=levels,
         grade_cuts=cuts,
         grade_names=level_names(levels, plain_images),
+        marks=tuple(marks),
+        scale=scale_name(levels, plain_images),
     )
 
 
@@ -63,8 +89,12 @@ def with_grades(rows: Iterable[FrameResult], calibration: Calibration | None) ->
     return graded
 
 
+def _severities(views: list[Point]) -> dict[int, float]:
+    return {view.row.index: view.severity for view in views}
+
+
 def _at_most(worst_score: float | None, points: list[Point]) -> list[Point]:
-    """A segment's points, which must not read worse than the whole study does."""
+    """A segment's views, which must not read worse than the whole study does."""
     if worst_score is None:
         return points
     return [point._replace(severity=min(point.severity, worst_score)) for point in points]

@@ -1,7 +1,7 @@
-"""A curve as JSON and as CSV, and its frames' places on a chart."""
+"""A curve as JSON and as CSV."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from endorank.studies.clock import elapsed
 from endorank.studies.messages import Curve, FrameResult, Summary
@@ -22,7 +22,18 @@ _COLUMNS = [
     "grade",
 ]
 # These come last, so that no column of release 0.1.0 moves.
-_LATER_COLUMNS = ["unusable", "freeze_start", "dropped_before", "source_was_lost", "unseen_seconds"]
+_LATER_COLUMNS = [
+    "unusable",
+    "freeze_start",
+    "dropped_before",
+    "source_was_lost",
+    "unseen_seconds",
+    "excluded",
+    "severity",
+    "segment_severity",
+    "expired",
+]
+_STUDY_COLUMNS = ["study_id", "model_id", "complete"]  # in every row, so that they survive joining files
 _SUMMARY_COLUMNS = [
     "segment",
     "evaluable",
@@ -39,18 +50,6 @@ _SUMMARY_COLUMNS = [
 ]
 
 
-def places(frames: Sequence[FrameResult]) -> tuple[dict[int, float], bool]:
-    """Each frame's position along a chart, by index, and whether the positions are seconds.
-
-    They are if every frame has a time. Otherwise they are the indices themselves.
-    """
-    times = elapsed([frame.time_seconds for frame in frames])
-    timed = {frame.index: time for frame, time in zip(frames, times, strict=True) if time is not None}
-    if frames and len(timed) == len(frames):
-        return timed, True
-    return {frame.index: frame.index for frame in frames}, False
-
-
 def curve_json(curve: Curve, sources: Mapping[int, str], **more: object) -> str:
     """A curve as JSON, after the fields in `more`. `sources` says where each index came from."""
     document = curve.model_dump(mode="json")
@@ -58,22 +57,39 @@ def curve_json(curve: Curve, sources: Mapping[int, str], **more: object) -> str:
     return json.dumps(more | document)
 
 
-def curve_csv(curve: Curve, sources: Mapping[int, str]) -> str:
+def curve_csv(
+    curve: Curve, sources: Mapping[int, str], study_id: str | None = None, complete: bool = True
+) -> str:
     """A curve as CSV, with a row for each frame."""
-    header = ["source", *_COLUMNS, *_probability_columns(curve), "grade_name", *_LATER_COLUMNS]
+    header = [
+        "source",
+        *_COLUMNS,
+        *_probability_columns(curve),
+        "grade_name",
+        *_LATER_COLUMNS,
+        "study_seconds",
+    ]
     no_grades = [None] * len(curve.grade_levels)
     names: dict[int | None, str] = dict(zip(curve.grade_levels, curve.grade_names, strict=True))
 
-    def cells(frame: FrameResult) -> list[object]:
+    def cells(frame: FrameResult, seconds: float | None) -> list[object]:
         values = [getattr(frame, name) for name in _COLUMNS]
         probabilities = frame.grade_probabilities or no_grades
         later_values = [getattr(frame, name) for name in _LATER_COLUMNS]
-        return [sources.get(frame.index), *values, *probabilities, names.get(frame.grade), *later_values]
+        return [
+            sources.get(frame.index),
+            *values,
+            *probabilities,
+            names.get(frame.grade),
+            *later_values,
+            seconds,
+        ]
 
-    return table_text(header, map(cells, curve.frames))
+    rows = map(cells, curve.frames, elapsed([frame.time_seconds for frame in curve.frames]))
+    return _naming_the_study(header, rows, [study_id, curve.model_id, complete])
 
 
-def summary_csv(curve: Curve) -> str:
+def summary_csv(curve: Curve, study_id: str | None = None, complete: bool = True) -> str:
     """A curve's result as CSV, with a row for the whole study and then one for each segment."""
     header = [*_SUMMARY_COLUMNS, *_probability_columns(curve), "left_out", "cautions"]
     no_grades = [None] * len(curve.grade_levels)
@@ -83,7 +99,12 @@ def summary_csv(curve: Curve) -> str:
         probabilities = summary.worst_grade_probabilities or no_grades
         return [*values, *probabilities, left_out_line(summary.left_out), " ".join(summary.cautions)]
 
-    return table_text(header, map(cells, [curve.summary, *curve.segments]))
+    rows = map(cells, [curve.summary, *curve.segments])
+    return _naming_the_study(header, rows, [study_id, curve.model_id, complete])
+
+
+def _naming_the_study(header: list[str], rows: Iterable[list[object]], study: list[object]) -> str:
+    return table_text([*header, *_STUDY_COLUMNS], ([*row, *study] for row in rows))
 
 
 def _probability_columns(curve: Curve) -> list[str]:

@@ -3,15 +3,16 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from endorank.frames.capture import Segment
+from endorank.frames.capture import MAX_FRAMES, Segment
 from endorank.frames.quality import Flaw
-from endorank.values import Id, Name, Value, not_blank
+from endorank.values import Id, Name, Value, Word, not_blank
 
 DAYS = range(-(2**31), 2**31)  # what the API's field can hold
+BEFORE_WITHDRAWAL = "before withdrawal"  # why a withdrawal's mark excludes a frame
 
 
 class Start(Value):
@@ -54,6 +55,10 @@ class FrameResult:
     dropped_before: int = 0
     source_was_lost: bool = False
     unseen_seconds: float = 0.0
+    excluded: str | None = None
+    severity: float | None = None
+    segment_severity: float | None = None
+    expired: bool = False
     # It is stored, so that freezes can be found, but it is of no use to a client.
     sketch: Annotated[bytes | None, Field(exclude=True)] = field(
         default=None, repr=False, compare=False, metadata={"sent": False}
@@ -83,6 +88,7 @@ class LeftOut(Value):
     flaw: Flaw | None = None
     unusable: str | None = None
     frames: int
+    excluded: str | None = None
 
 
 class NoGrade(StrEnum):
@@ -117,6 +123,61 @@ class Summary(Value):
     cautions: list[str] = Field(default_factory=list)
     frames_dropped: int = 0
     seconds_unseen: float = 0.0
+    frames_to_check: list[int] = Field(default_factory=list)
+
+
+class MarkKind(Word):
+    """What a mark says of its frames."""
+
+    SEGMENT = "segment"
+    WITHDRAWAL = "withdrawal"
+    EXCLUDE = "exclude"
+
+
+class Mark(Value):
+    """What a person or a system knows of a part of a study: its segment, or that it should not count.
+
+    It is placed by time, from the start until just before the end, or by the indices of its first and last frame.
+    """
+
+    kind: MarkKind
+    start_seconds: float | None = Field(None, ge=0)
+    end_seconds: float | None = Field(None, ge=0)
+    first_index: int | None = Field(None, ge=0, lt=MAX_FRAMES)
+    last_index: int | None = Field(None, ge=0, lt=MAX_FRAMES)
+    segment: Segment | None = None
+    reason: Annotated[Name, AfterValidator(not_blank)] | None = None
+    # The service sets these.
+    number: int | None = None
+    author: str | None = None
+    created_at: datetime | None = None
+
+    @model_validator(mode="after")
+    def _has_a_place(self) -> Self:
+        times = self.start_seconds, self.end_seconds
+        indices = self.first_index, self.last_index
+        is_by_time = indices == (None, None)
+        if not is_by_time and times != (None, None):
+            raise ValueError("a mark is placed by time or by index, but not by both")
+        start, end = times if is_by_time else indices
+        if start is None:
+            raise ValueError("a mark needs a start, or a first_index")
+        if self.kind is MarkKind.WITHDRAWAL:
+            if end is not None:
+                raise ValueError("withdrawal has only a start; leave out what follows it with another mark")
+        elif end is None:
+            raise ValueError("this mark needs an end, or a last_index")
+        elif end < start or (is_by_time and end == start):
+            raise ValueError("a mark must end after it starts")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_its_kind(self) -> Self:
+        if (self.segment is None) == (self.kind is MarkKind.SEGMENT):
+            raise ValueError("a mark of the kind segment needs a segment, and no other kind has one")
+        if self.kind is MarkKind.EXCLUDE and self.reason is None:
+            raise ValueError("a stretch that is left out needs a reason")
+        return self
 
 
 class Curve(Value):
@@ -129,6 +190,8 @@ class Curve(Value):
     grade_levels: tuple[int, ...] = ()
     grade_cuts: tuple[float, ...] = ()
     grade_names: tuple[str, ...] = ()
+    marks: tuple[Mark, ...] = ()
+    scale: str | None = None
 
 
 class StudyInfo(Value):

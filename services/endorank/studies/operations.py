@@ -1,11 +1,13 @@
-"""What can be done with studies: take one in, read it, score it again, compare two."""
+"""What can be done with studies: take one in, read it, mark it, score it again, compare two."""
 
 import logging
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
-from endorank.errors import Damaged, InvalidInput, NotFound, NotReady
+from endorank.access.audit import record
+from endorank.access.roles import User
+from endorank.errors import Damaged, Forbidden, InvalidInput, NotFound, NotReady
 from endorank.frames.cleaning import squared
 from endorank.limits import Limit, Turns
 from endorank.ranker.model import ModelStore
@@ -20,10 +22,12 @@ from endorank.studies.change import change_between
 from endorank.studies.curve import build_curve
 from endorank.studies.heat import heat_png
 from endorank.studies.intake import Intake
-from endorank.studies.messages import Change, Curve, FrameResult, HeatMap, Start, Study
+from endorank.studies.marks import check_marks
+from endorank.studies.messages import Change, Curve, FrameResult, HeatMap, Mark, Start, Study, StudyInfo
 from endorank.studies.opening import Opener
 from endorank.studies.pending import with_scores
-from endorank.studies.stored import StoredStudies, StudyRow, info_of, listed_score
+from endorank.studies.stored import StoredStudies, WholeStudy, info_of, listed_score, numbered_study
+from endorank.studies.stored_marks import append_marks
 
 log = logging.getLogger(__name__)
 
@@ -61,11 +65,32 @@ class Studies:
     def get(self, study_id: str, viewer: str | None, action: str = "viewed study") -> Study:
         """A stored study, with its curve."""
         info = self.stored.info(study_id)
-        # Building a curve holds Python's lock, so many long ones at once would stall every stream.
-        with self._long_curves.turn() if info.frames_received > LONG_STUDY_FRAMES else nullcontext():
-            stored, rows = self.stored.read(info.study_number)
-            self.stored.audit(viewer, action, stored.id)
-            return self._study(stored, rows)
+        with self._turn_to_build(info):
+            whole = self.stored.read(info.study_number)
+            self.stored.audit(viewer, action, info.study_number)
+            return self._study(whole)
+
+    def add_marks(
+        self,
+        study_id: str,
+        by: User,
+        marks: Sequence[Mark],
+        undo: Collection[int] = (),
+        replace: bool = False,
+    ) -> Study:
+        """Add marks and take others back, all or none, and return the study as it then reads."""
+        info = self.stored.info(study_id)
+        with self._turn_to_build(info):
+            stored, rows, _ = self.stored.read(info.study_number)
+            if not by.answers_for(stored.sender):
+                raise Forbidden("only its sender or an admin may mark a study")
+            if stored.complete:
+                check_marks(marks, rows)
+            with self.database.write() as sql:
+                numbered_study(sql, stored.id, lock=True)
+                append_marks(sql, stored.id, by.name, marks, set(undo), replace)
+                record(sql, by.name, "viewed study", study=stored.id)
+            return self.summarise(stored.id)
 
     def png(self, study_id: str, index: int, viewer: str) -> bytes:
         return self.frames.png(self.stored.frame_key(study_id, index, viewer))
@@ -81,7 +106,7 @@ class Studies:
     def rescore(self, study_id: str, model_id: str | None, viewer: str) -> Study:
         """The study as a model scores its stored frames now. The stored study stays as it is."""
         with self._rescorings.place():
-            stored, rows = self.stored.read(study_id)
+            stored, rows, marks = self.stored.read(study_id)
             self.stored.audit(viewer, "viewed study", stored.id)
             model_id = model_id or stored.model_id
             card = self.models.card(model_id)
@@ -92,7 +117,7 @@ class Studies:
                 )
             keys = [row.key for row in rows if row.key]
             rows = with_scores(rows, self.stored_scores.fresh(model_id, keys))
-            return Study(info=info_of(stored), curve=self._curve(model_id, rows))
+            return Study(info=info_of(stored), curve=self._curve(model_id, rows, marks))
 
     def compare(self, before_id: str, after_id: str, model_id: str | None, viewer: str) -> Change:
         """How a patient changed. Scores of two models are not comparable, so a study may be scored again."""
@@ -112,9 +137,11 @@ class Studies:
         return change_between(*scored_alike)
 
     def summarise(self, number: int) -> Study:
-        """Build a complete study's curve, and store what listings show of it."""
-        study = self._study(*self.stored.read(number))
-        self.stored.save_summary(number, study.curve.summary)
+        """Build a study's curve, and if the study is complete, store what listings show of it."""
+        whole = self.stored.read(number)
+        study = self._study(whole)
+        if study.info.complete:
+            self.stored.save_summary(whole.study, study.curve.summary)
         return study
 
     def summarise_outdated(self) -> None:
@@ -125,11 +152,16 @@ class Studies:
             except (NotFound, Damaged) as error:
                 log.warning("a study has no summary: %s", error)
 
-    def _curve(self, model_id: str, rows: list[FrameResult]) -> Curve:
-        card = self.models.card(model_id)
-        return build_curve(model_id, rows, card.calibration, card.preprocessing.plain_images)
+    def _turn_to_build(self, info: StudyInfo) -> AbstractContextManager[object]:
+        """Building a curve holds Python's lock, so many long ones at once would stall every stream."""
+        return self._long_curves.turn() if info.frames_received > LONG_STUDY_FRAMES else nullcontext()
 
-    def _study(self, stored: StudyRow, rows: list[FrameResult]) -> Study:
-        curve = self._curve(stored.model_id, rows)
+    def _curve(self, model_id: str, rows: list[FrameResult], marks: Sequence[Mark]) -> Curve:
+        card = self.models.card(model_id)
+        return build_curve(model_id, rows, card.calibration, card.preprocessing.plain_images, marks)
+
+    def _study(self, whole: WholeStudy) -> Study:
+        stored, rows, marks = whole
+        curve = self._curve(stored.model_id, rows, marks)
         worst_score = listed_score(curve.summary) if stored.complete else None
         return Study(info=info_of(stored).changed(worst_score=worst_score), curve=curve)

@@ -1,7 +1,7 @@
 """Reading stored studies and their rows."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -12,8 +12,9 @@ from endorank.frames.quality import Flaw
 from endorank.store.database import Database
 from endorank.store.schema import studies, study_frames
 from endorank.studies.curve import SUMMARY_VERSION
-from endorank.studies.messages import DAYS, FrameResult, StudyInfo, StudyPage, Summary
+from endorank.studies.messages import DAYS, FrameResult, Mark, StudyInfo, StudyPage, Summary
 from endorank.studies.numbering import Held
+from endorank.studies.stored_marks import read_marks_in_force
 from endorank.values import canonical_id
 
 USUAL_PAGE = 50
@@ -23,17 +24,25 @@ _MAX_TOKEN_DIGITS = 9  # a page's token is the number of its first study
 StudyRow = sa.Row[Any]  # of the table `studies`. Its `id` is the study's number
 
 
+class WholeStudy(NamedTuple):
+    """What a study's curve is built from."""
+
+    study: StudyRow
+    rows: list[FrameResult]  # in capture order
+    marks: list[Mark]  # those in force
+
+
 class StoredStudies:
     """Looks up and lists studies. A `viewer` is the user to name in the audit log, or None for no entry."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def read(self, study: str | int) -> tuple[StudyRow, list[FrameResult]]:
-        """A study, by its id or its number, and its rows in capture order."""
+    def read(self, study: str | int) -> WholeStudy:
+        """All that is stored of a study, by its id or its number."""
         with self._database.read() as sql:
             found = numbered_study(sql, study) if isinstance(study, int) else find_study(sql, study)
-            return found, read_rows(sql, found.id)
+            return WholeStudy(found, read_rows(sql, found.id), read_marks_in_force(sql, found.id))
 
     def info(self, study_id: str) -> StudyInfo:
         """What a listing shows of the study."""
@@ -80,9 +89,9 @@ class StoredStudies:
         with self._database.read() as sql:
             return list(sql.scalars(sa.select(studies.c.id).where(studies.c.complete, outdated)))
 
-    def save_summary(self, number: int, summary: Summary) -> None:
-        """Keep what listings show, so that they need not build each curve."""
-        update = studies.update().filter_by(id=number)
+    def save_summary(self, study: StudyRow, summary: Summary) -> None:
+        """Keep what listings show, so that they need not build each curve, unless a mark has come meanwhile."""
+        update = studies.update().filter_by(id=study.id, last_mark=study.last_mark)
         with self._database.write() as sql:
             sql.execute(update.values(worst_score=listed_score(summary), summary_version=SUMMARY_VERSION))
 
@@ -149,9 +158,8 @@ def read_numbering(sql: sa.Connection, number: int) -> list[Held]:
 
 
 def _result_of(stored: Sequence[Any]) -> FrameResult:
-    _, index, key, time_seconds, segment, score, uncertainty, flaw, error, unusable, sketch, dropped, lost = (
-        stored
-    )
+    _, index, key, time_seconds, segment, score, uncertainty, flaw, error, *later = stored
+    unusable, sketch, dropped, lost, expired = later
     return FrameResult(
         index=index,
         key=key,
@@ -166,4 +174,5 @@ def _result_of(stored: Sequence[Any]) -> FrameResult:
         sketch=sketch,
         dropped_before=dropped or 0,
         source_was_lost=bool(lost),
+        expired=bool(expired),
     )

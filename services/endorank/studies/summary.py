@@ -1,14 +1,15 @@
 """A study's result: what is said of it, wherever it is shown."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from endorank.frames.quality import Flaw
 from endorank.ranker.calibration import Calibration
 from endorank.ranker.grades import IMPROVED_GRADE, level_names, missing_levels_warning, tells_improvement
 from endorank.studies import wording
 from endorank.studies.coverage import Coverage, coverage_of
-from endorank.studies.messages import FrameResult, LeftOut, NoGrade, Peak, Summary
+from endorank.studies.messages import BEFORE_WITHDRAWAL, FrameResult, LeftOut, NoGrade, Peak, Summary
 from endorank.studies.peaks import peaks_of
 from endorank.studies.smoothing import Point, smooth, views_of
 
@@ -18,15 +19,15 @@ NOTABLE_UNSEEN_SECONDS = 1.0
 def summarise(
     rows: Sequence[FrameResult],
     points: list[Point],
+    views: list[Point],
     calibration: Calibration | None,
     plain_images: bool,
     model_fits: bool = True,
 ) -> Summary:
-    """The result of these rows, which are in capture order, and whose points these are.
+    """The result of these rows, which are in capture order, and whose points and views these are.
 
     A segment is told whether the model fits its study.
     """
-    views = views_of(points)
     peaks = [_peak(point) for point in peaks_of(views, calibration)]
     coverage = coverage_of(rows, views)
     no_grade = (
@@ -52,8 +53,14 @@ def summarise(
         return summary.model_copy(update={"cautions": [wording.WHY_NO_GRADE[no_grade]]})
     if calibration:
         summary = _graded(summary, points, views, calibration, plain_images)
-    cautions = list(_cautions(summary, coverage, rows, views, calibration, plain_images))
-    return summary.model_copy(update={"cautions": cautions})
+    cautions = list(_thin_evidence(summary, coverage))
+    to_check = {}
+    if calibration and summary.worst_grade is not None:
+        to_check = dict(_worse_views(summary.worst_grade, rows, views, calibration, plain_images))
+        cautions += to_check.values()
+        if warning := missing_levels_warning(calibration.levels, plain_images):
+            cautions.append(warning)
+    return summary.model_copy(update={"cautions": cautions, "frames_to_check": list(to_check)})
 
 
 def _peak(point: Point) -> Peak:
@@ -70,11 +77,16 @@ def _diseased(views: Sequence[Point], calibration: Calibration | None) -> int:
 
 
 def _left_out(rows: Sequence[FrameResult]) -> list[LeftOut]:
-    counts = Counter((row.flaw, row.unusable) for row in rows if not row.assessable)
+    counts = Counter(_reasons(row) for row in rows if not row.assessable)
     return [
-        LeftOut(flaw=flaw, unusable=unusable, frames=count)
-        for (flaw, unusable), count in counts.most_common()
+        LeftOut(flaw=flaw, unusable=unusable, excluded=excluded, frames=count)
+        for (flaw, unusable, excluded), count in counts.most_common()
     ]
+
+
+def _reasons(row: FrameResult) -> tuple[Flaw | None, str | None, str | None]:
+    """A row's flaw, the gate's reason and a mark's. A mark's hides the other two."""
+    return (None, None, row.excluded) if row.excluded else (row.flaw, row.unusable, None)
 
 
 def _graded(
@@ -101,15 +113,8 @@ def _graded(
     return summary.model_copy(update=graded)
 
 
-def _cautions(
-    summary: Summary,
-    coverage: Coverage,
-    rows: Sequence[FrameResult],
-    views: list[Point],
-    calibration: Calibration | None,
-    plain_images: bool,
-) -> Iterator[str]:
-    """Where the evidence for an evaluable result is thin."""
+def _thin_evidence(summary: Summary, coverage: Coverage) -> Iterator[str]:
+    """The cautions about how much an evaluable result rests on."""
     if coverage.is_partly_unseen:
         yield wording.PARTLY_UNSEEN
     if summary.seconds_unseen >= NOTABLE_UNSEEN_SECONDS:
@@ -118,9 +123,16 @@ def _cautions(
         yield wording.PARTLY_UNFAMILIAR
     if coverage.is_brief_video:
         yield wording.BRIEF_VIDEO
-    if calibration is None or summary.worst_grade is None:
-        return
-    worst_grade = summary.worst_grade
+
+
+def _worse_views(
+    worst_grade: int,
+    rows: Sequence[FrameResult],
+    views: list[Point],
+    calibration: Calibration,
+    plain_images: bool,
+) -> Iterator[tuple[int, str]]:
+    """The index of each view that does not count but looks much worse than the result, and the caution about it."""
     names = dict(zip(calibration.levels, level_names(calibration.levels, plain_images), strict=True))
 
     def name_if_much_worse(score: float) -> str | None:
@@ -131,18 +143,29 @@ def _cautions(
     # The line shows what lasts about a second, which is too short to set the grade.
     highest = max(views, key=lambda view: view.smoothed)
     if name := name_if_much_worse(highest.smoothed):
-        yield wording.brief_view(_peak(highest), name)
-    withheld = _worst_withheld(rows, calibration)
-    if withheld and (name := name_if_much_worse(withheld.severity)):
-        yield wording.withheld_view(_peak(withheld), name, withheld.row)
-    if warning := missing_levels_warning(calibration.levels, plain_images):
-        yield warning
+        yield highest.row.index, wording.brief_view(_peak(highest), name)
+    # A gate can be wrong, and what was seen on the way in may have been missed on the way out.
+    for is_left_out in (_is_withheld, _is_of_insertion):
+        worst = _worst_among(rows, is_left_out, calibration)
+        if worst and (name := name_if_much_worse(worst.severity)):
+            yield worst.row.index, wording.withheld_view(_peak(worst), name, worst.row)
 
 
-def _worst_withheld(rows: Sequence[FrameResult], calibration: Calibration) -> Point | None:
-    """The view that would be the worst of those that the gate withheld, since a gate too can be wrong."""
-    if not any(row.unusable for row in rows):
+def _is_withheld(row: FrameResult) -> bool:
+    return row.unusable is not None and row.excluded is None
+
+
+def _is_of_insertion(row: FrameResult) -> bool:
+    """Whether the frame would count, had it not come before withdrawal."""
+    return row.excluded == BEFORE_WITHDRAWAL and row.score is not None and not (row.flaw or row.unusable)
+
+
+def _worst_among(
+    rows: Sequence[FrameResult], is_one: Callable[[FrameResult], bool], calibration: Calibration
+) -> Point | None:
+    """The view that would be the worst, if some of the rows were assessable and no others."""
+    if not any(map(is_one, rows)):
         return None
-    only_withheld = [replace(row, assessable=row.unusable is not None) for row in rows]
-    views = views_of(smooth(only_withheld, calibration.cuts))
+    only_those = [replace(row, assessable=is_one(row)) for row in rows]
+    views = views_of(smooth(only_those, calibration.cuts))
     return max(views, key=lambda view: (view.severity, view.sustained))

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from endorank.frames.quality import Flaw
-from endorank.ranker.grades import IMPROVED_GRADE
+from endorank.ranker.grades import IMPROVED_GRADE, TOP_MAYO_GRADE
 from endorank.studies.messages import (
     Change,
     Curve,
     Direction,
     FrameResult,
     LeftOut,
+    Mark,
+    MarkKind,
     NoGrade,
     Peak,
     Summary,
@@ -25,6 +27,7 @@ WHY_NO_GRADE = {
 PARTLY_UNSEEN = "Much of the study is not assessable, so the disease may be worse than this."
 BRIEF_VIDEO = "The video has very few different views, so it says little about the rest of the bowel."
 PARTLY_UNFAMILIAR = "Many frames are unfamiliar to this model and do not count. They may show disease."
+EXPIRED_FRAME = "This frame was deleted when the study's retention time ran out."
 
 _FLAWS = {
     Flaw.DARK: "Too dark",
@@ -63,6 +66,15 @@ def headline(summary: Summary) -> str:
         return f"Not evaluable ({counts})"
     grade = "" if summary.worst_grade is None else f", estimated grade {summary.worst_grade_name}"
     return f"Worst score {summary.worst_score:z.2f}{grade} ({counts})"
+
+
+def short_result(summary: Summary) -> str:
+    """A summary in a word or two: "grade 2", "not evaluable", or with no calibration "score 0.31"."""
+    if not summary.evaluable:
+        return "not evaluable"
+    if summary.worst_grade_name is None:
+        return f"score {summary.worst_score:z.2f}"
+    return f"grade {summary.worst_grade_name}"
 
 
 def figures(curve: Curve) -> list[Figure]:
@@ -139,15 +151,17 @@ def unseen_time(summary: Summary) -> str:
 
 
 def why_unseen(frame: FrameResult) -> str:
-    """Why the time just before a frame went unseen."""
+    """Why the time just before a frame went unseen. Empty if none did."""
+    if not frame.unseen_seconds:
+        return ""
     return "Source lost" if frame.source_was_lost else "Dropped"
 
 
 def why_left_out(frames: FrameResult | LeftOut) -> str:
-    """Why frames are not assessable, in a word or two. A gate's reason is a user's own text."""
-    if frames.flaw:
+    """Why frames are not assessable, in a word or two. A mark's or a gate's reason is a user's own text."""
+    if frames.flaw and not frames.excluded:
         return _FLAWS[frames.flaw]
-    reason = " ".join((frames.unusable or "unreadable").split())
+    reason = " ".join((frames.excluded or frames.unusable or "unreadable").split())
     return reason[:1].upper() + reason[1:]
 
 
@@ -166,8 +180,34 @@ def where(peak: Peak) -> str:
     """A peak's place in its study: "Still 4", "Freeze at 1:05.0" or "Video at 1:05.0"."""
     if peak.seconds is None:
         return f"Still {peak.index}"
-    minutes, seconds = divmod(round(peak.seconds, 1), 60)
-    return f"{peak.evidence.capitalize()} at {minutes:.0f}:{seconds:04.1f}"
+    return f"{peak.evidence.capitalize()} at {time_in_words(peak.seconds)}"
+
+
+def time_in_words(seconds: float) -> str:
+    """A moment on a study's clock: "1:05.0"."""
+    minutes, rest = divmod(round(seconds, 1), 60)
+    return f"{minutes:.0f}:{rest:04.1f}"
+
+
+def mark_in_words(mark: Mark) -> str:
+    """What a mark says, and where: "Sigmoid from 1:05.0 to 2:00.0", or "Left out from frame 3 to 5 (biopsy)"."""
+    if mark.start_seconds is None:
+        start, end = f"frame {mark.first_index}", str(mark.last_index)
+    else:
+        start, end = time_in_words(mark.start_seconds), time_in_words(mark.end_seconds or 0)
+    if mark.kind is MarkKind.WITHDRAWAL:
+        text = f"Withdrawal from {start}"
+    else:
+        text = f"{(mark.segment or 'left out').capitalize()} from {start} to {end}"
+    return f"{text} ({mark.reason})" if mark.reason else text
+
+
+def scale_name(levels: Sequence[int], plain_images: bool) -> str | None:
+    """What the grades of a model with these levels measure. None if it has none."""
+    if not levels:
+        return None
+    is_mayo = not plain_images and levels[-1] <= TOP_MAYO_GRADE
+    return "Mayo endoscopic subscore" if is_mayo else "Grade on the model's own scale"
 
 
 def brief_view(peak: Peak, grade_name: str) -> str:
@@ -176,7 +216,7 @@ def brief_view(peak: Peak, grade_name: str) -> str:
 
 
 def withheld_view(peak: Peak, grade_name: str, row: FrameResult) -> str:
-    """The caution about a view that the gate withheld, and that scores worse than the study's grade."""
+    """The caution about a view that is withheld by the gate or a mark, and that scores worse than the study's grade."""
     reason = why_left_out(row).lower()
     return f"{where(peak)} (frame {peak.index}) is withheld ({reason}), but scores like grade {grade_name}. Look at it."
 

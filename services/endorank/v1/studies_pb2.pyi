@@ -76,6 +76,31 @@ SEGMENT_SIGMOID: Segment.ValueType  # 6
 SEGMENT_RECTUM: Segment.ValueType  # 7
 Global___Segment: _TypeAlias = Segment  # noqa: Y015
 
+class _MarkKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _MarkKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MarkKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    MARK_KIND_UNSPECIFIED: _MarkKind.ValueType  # 0
+    MARK_KIND_SEGMENT: _MarkKind.ValueType  # 1
+    """The frames show this segment."""
+    MARK_KIND_WITHDRAWAL: _MarkKind.ValueType  # 2
+    """Withdrawal begins here, and what came before is left out. It has no end."""
+    MARK_KIND_EXCLUDE: _MarkKind.ValueType  # 3
+    """The frames are left out. It needs a reason."""
+
+class MarkKind(_MarkKind, metaclass=_MarkKindEnumTypeWrapper): ...
+
+MARK_KIND_UNSPECIFIED: MarkKind.ValueType  # 0
+MARK_KIND_SEGMENT: MarkKind.ValueType  # 1
+"""The frames show this segment."""
+MARK_KIND_WITHDRAWAL: MarkKind.ValueType  # 2
+"""Withdrawal begins here, and what came before is left out. It has no end."""
+MARK_KIND_EXCLUDE: MarkKind.ValueType  # 3
+"""The frames are left out. It needs a reason."""
+Global___MarkKind: _TypeAlias = MarkKind  # noqa: Y015
+
 class _NoGrade:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -380,11 +405,16 @@ class FrameResult(_message.Message):
     DROPPED_BEFORE_FIELD_NUMBER: _builtins.int
     SOURCE_WAS_LOST_FIELD_NUMBER: _builtins.int
     UNSEEN_SECONDS_FIELD_NUMBER: _builtins.int
+    EXCLUDED_FIELD_NUMBER: _builtins.int
+    SEVERITY_FIELD_NUMBER: _builtins.int
+    SEGMENT_SEVERITY_FIELD_NUMBER: _builtins.int
+    EXPIRED_FIELD_NUMBER: _builtins.int
     index: _builtins.int
     key: _builtins.str
     """The hash of the cleaned frame. Absent if the frame was rejected, or is not endoscopy."""
     time_seconds: _builtins.float
     segment: Global___Segment.ValueType
+    """As it was sent, unless a mark says otherwise."""
     score: _builtins.float
     """Higher is worse. Scores of different models are not comparable."""
     uncertainty: _builtins.float
@@ -409,6 +439,15 @@ class FrameResult(_message.Message):
     source_was_lost: _builtins.bool
     unseen_seconds: _builtins.float
     """In a whole study only: the time just before this frame that went unseen for either reason."""
+    excluded: _builtins.str
+    """In a whole study only: why a mark leaves the frame out. Such a frame is not assessable."""
+    severity: _builtins.float
+    """In a whole study only: what the frame counts for in the study, and in its segment. The highest is the
+    worst score. Absent unless it is assessable, and for all but one frame of a freeze.
+    """
+    segment_severity: _builtins.float
+    expired: _builtins.bool
+    """Its pixels were deleted when the service's retention time ran out. The rest of the row still counts."""
     @_builtins.property
     def grade_probabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """In the order of Curve.grade_levels."""
@@ -433,13 +472,19 @@ class FrameResult(_message.Message):
         dropped_before: _builtins.int = ...,
         source_was_lost: _builtins.bool = ...,
         unseen_seconds: _builtins.float = ...,
+        excluded: _builtins.str | None = ...,
+        severity: _builtins.float | None = ...,
+        segment_severity: _builtins.float | None = ...,
+        expired: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_freeze_start", b"_freeze_start", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "error", b"error", "freeze_start", b"freeze_start", "grade", b"grade", "key", b"key", "score", b"score", "smoothed", b"smoothed", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unusable", b"unusable"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_excluded", b"_excluded", "_freeze_start", b"_freeze_start", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_segment_severity", b"_segment_severity", "_severity", b"_severity", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "error", b"error", "excluded", b"excluded", "freeze_start", b"freeze_start", "grade", b"grade", "key", b"key", "score", b"score", "segment_severity", b"segment_severity", "severity", b"severity", "smoothed", b"smoothed", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unusable", b"unusable"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_freeze_start", b"_freeze_start", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "assessable", b"assessable", "dropped_before", b"dropped_before", "error", b"error", "flaw", b"flaw", "freeze_start", b"freeze_start", "grade", b"grade", "grade_probabilities", b"grade_probabilities", "index", b"index", "key", b"key", "score", b"score", "segment", b"segment", "smoothed", b"smoothed", "source_was_lost", b"source_was_lost", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unseen_seconds", b"unseen_seconds", "unusable", b"unusable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_excluded", b"_excluded", "_freeze_start", b"_freeze_start", "_grade", b"_grade", "_key", b"_key", "_score", b"_score", "_segment_severity", b"_segment_severity", "_severity", b"_severity", "_smoothed", b"_smoothed", "_time_seconds", b"_time_seconds", "_uncertainty", b"_uncertainty", "_unusable", b"_unusable", "assessable", b"assessable", "dropped_before", b"dropped_before", "error", b"error", "excluded", b"excluded", "expired", b"expired", "flaw", b"flaw", "freeze_start", b"freeze_start", "grade", b"grade", "grade_probabilities", b"grade_probabilities", "index", b"index", "key", b"key", "score", b"score", "segment", b"segment", "segment_severity", b"segment_severity", "severity", b"severity", "smoothed", b"smoothed", "source_was_lost", b"source_was_lost", "time_seconds", b"time_seconds", "uncertainty", b"uncertainty", "unseen_seconds", b"unseen_seconds", "unusable", b"unusable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
     _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
+    _WhichOneofReturnType__excluded: _TypeAlias = _typing.Literal["excluded"]  # noqa: Y015
+    _WhichOneofArgType__excluded: _TypeAlias = _typing.Literal["_excluded", b"_excluded"]  # noqa: Y015
     _WhichOneofReturnType__freeze_start: _TypeAlias = _typing.Literal["freeze_start"]  # noqa: Y015
     _WhichOneofArgType__freeze_start: _TypeAlias = _typing.Literal["_freeze_start", b"_freeze_start"]  # noqa: Y015
     _WhichOneofReturnType__grade: _TypeAlias = _typing.Literal["grade"]  # noqa: Y015
@@ -448,6 +493,10 @@ class FrameResult(_message.Message):
     _WhichOneofArgType__key: _TypeAlias = _typing.Literal["_key", b"_key"]  # noqa: Y015
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    _WhichOneofReturnType__segment_severity: _TypeAlias = _typing.Literal["segment_severity"]  # noqa: Y015
+    _WhichOneofArgType__segment_severity: _TypeAlias = _typing.Literal["_segment_severity", b"_segment_severity"]  # noqa: Y015
+    _WhichOneofReturnType__severity: _TypeAlias = _typing.Literal["severity"]  # noqa: Y015
+    _WhichOneofArgType__severity: _TypeAlias = _typing.Literal["_severity", b"_severity"]  # noqa: Y015
     _WhichOneofReturnType__smoothed: _TypeAlias = _typing.Literal["smoothed"]  # noqa: Y015
     _WhichOneofArgType__smoothed: _TypeAlias = _typing.Literal["_smoothed", b"_smoothed"]  # noqa: Y015
     _WhichOneofReturnType__time_seconds: _TypeAlias = _typing.Literal["time_seconds"]  # noqa: Y015
@@ -459,6 +508,8 @@ class FrameResult(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__error) -> _WhichOneofReturnType__error | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__excluded) -> _WhichOneofReturnType__excluded | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__freeze_start) -> _WhichOneofReturnType__freeze_start | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__grade) -> _WhichOneofReturnType__grade | None: ...
@@ -466,6 +517,10 @@ class FrameResult(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__key) -> _WhichOneofReturnType__key | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__segment_severity) -> _WhichOneofReturnType__segment_severity | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__severity) -> _WhichOneofReturnType__severity | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__smoothed) -> _WhichOneofReturnType__smoothed | None: ...
     @_typing.overload
@@ -575,7 +630,11 @@ class Curve(_message.Message):
     GRADE_LEVELS_FIELD_NUMBER: _builtins.int
     GRADE_CUTS_FIELD_NUMBER: _builtins.int
     GRADE_NAMES_FIELD_NUMBER: _builtins.int
+    MARKS_FIELD_NUMBER: _builtins.int
+    SCALE_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
+    scale: _builtins.str
+    """What the grades measure, such as "Mayo endoscopic subscore". Absent if the model is not calibrated."""
     @_builtins.property
     def frames(self) -> _containers.RepeatedCompositeFieldContainer[Global___FrameResult]:
         """By index."""
@@ -584,7 +643,7 @@ class Curve(_message.Message):
     def summary(self) -> Global___Summary: ...
     @_builtins.property
     def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Summary]:
-        """One for each segment that a frame names."""
+        """One for each segment that a frame or a mark names."""
 
     @_builtins.property
     def grade_levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -598,6 +657,10 @@ class Curve(_message.Message):
     def grade_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What to call each of grade_levels: "2", or "1 or lower" if it also stands for a level that the model lacks."""
 
+    @_builtins.property
+    def marks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Mark]:
+        """Those in force, oldest first."""
+
     def __init__(
         self,
         *,
@@ -608,14 +671,100 @@ class Curve(_message.Message):
         grade_levels: _abc.Iterable[_builtins.int] | None = ...,
         grade_cuts: _abc.Iterable[_builtins.float] | None = ...,
         grade_names: _abc.Iterable[_builtins.str] | None = ...,
+        marks: _abc.Iterable[Global___Mark] | None = ...,
+        scale: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["summary", b"summary"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_scale", b"_scale", "scale", b"scale", "summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames", "grade_cuts", b"grade_cuts", "grade_levels", b"grade_levels", "grade_names", b"grade_names", "model_id", b"model_id", "segments", b"segments", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_scale", b"_scale", "frames", b"frames", "grade_cuts", b"grade_cuts", "grade_levels", b"grade_levels", "grade_names", b"grade_names", "marks", b"marks", "model_id", b"model_id", "scale", b"scale", "segments", b"segments", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__scale: _TypeAlias = _typing.Literal["scale"]  # noqa: Y015
+    _WhichOneofArgType__scale: _TypeAlias = _typing.Literal["_scale", b"_scale"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__scale) -> _WhichOneofReturnType__scale | None: ...
 
 Global___Curve: _TypeAlias = Curve  # noqa: Y015
+
+@_typing.final
+class Mark(_message.Message):
+    """Where marks of one kind disagree, the later one holds."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    START_SECONDS_FIELD_NUMBER: _builtins.int
+    END_SECONDS_FIELD_NUMBER: _builtins.int
+    FIRST_INDEX_FIELD_NUMBER: _builtins.int
+    LAST_INDEX_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    CREATED_AT_FIELD_NUMBER: _builtins.int
+    kind: Global___MarkKind.ValueType
+    start_seconds: _builtins.float
+    """A mark is placed by time or by index. Times are on the study's clock, on which clips lie end to end.
+    They cover the video from the start until just before the end, and no still.
+    """
+    end_seconds: _builtins.float
+    first_index: _builtins.int
+    """These cover both frames, and all between them."""
+    last_index: _builtins.int
+    segment: Global___Segment.ValueType
+    reason: _builtins.str
+    """1 to 200 printable characters. It is stored, so it must not name anyone."""
+    number: _builtins.int
+    """The service sets the last three. The number counts within the study, from 1."""
+    author: _builtins.str
+    @_builtins.property
+    def created_at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        kind: Global___MarkKind.ValueType = ...,
+        start_seconds: _builtins.float | None = ...,
+        end_seconds: _builtins.float | None = ...,
+        first_index: _builtins.int | None = ...,
+        last_index: _builtins.int | None = ...,
+        segment: Global___Segment.ValueType = ...,
+        reason: _builtins.str | None = ...,
+        number: _builtins.int | None = ...,
+        author: _builtins.str | None = ...,
+        created_at: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_author", b"_author", "_end_seconds", b"_end_seconds", "_first_index", b"_first_index", "_last_index", b"_last_index", "_number", b"_number", "_reason", b"_reason", "_start_seconds", b"_start_seconds", "author", b"author", "created_at", b"created_at", "end_seconds", b"end_seconds", "first_index", b"first_index", "last_index", b"last_index", "number", b"number", "reason", b"reason", "start_seconds", b"start_seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_author", b"_author", "_end_seconds", b"_end_seconds", "_first_index", b"_first_index", "_last_index", b"_last_index", "_number", b"_number", "_reason", b"_reason", "_start_seconds", b"_start_seconds", "author", b"author", "created_at", b"created_at", "end_seconds", b"end_seconds", "first_index", b"first_index", "kind", b"kind", "last_index", b"last_index", "number", b"number", "reason", b"reason", "segment", b"segment", "start_seconds", b"start_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__author: _TypeAlias = _typing.Literal["author"]  # noqa: Y015
+    _WhichOneofArgType__author: _TypeAlias = _typing.Literal["_author", b"_author"]  # noqa: Y015
+    _WhichOneofReturnType__end_seconds: _TypeAlias = _typing.Literal["end_seconds"]  # noqa: Y015
+    _WhichOneofArgType__end_seconds: _TypeAlias = _typing.Literal["_end_seconds", b"_end_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__first_index: _TypeAlias = _typing.Literal["first_index"]  # noqa: Y015
+    _WhichOneofArgType__first_index: _TypeAlias = _typing.Literal["_first_index", b"_first_index"]  # noqa: Y015
+    _WhichOneofReturnType__last_index: _TypeAlias = _typing.Literal["last_index"]  # noqa: Y015
+    _WhichOneofArgType__last_index: _TypeAlias = _typing.Literal["_last_index", b"_last_index"]  # noqa: Y015
+    _WhichOneofReturnType__number: _TypeAlias = _typing.Literal["number"]  # noqa: Y015
+    _WhichOneofArgType__number: _TypeAlias = _typing.Literal["_number", b"_number"]  # noqa: Y015
+    _WhichOneofReturnType__reason: _TypeAlias = _typing.Literal["reason"]  # noqa: Y015
+    _WhichOneofArgType__reason: _TypeAlias = _typing.Literal["_reason", b"_reason"]  # noqa: Y015
+    _WhichOneofReturnType__start_seconds: _TypeAlias = _typing.Literal["start_seconds"]  # noqa: Y015
+    _WhichOneofArgType__start_seconds: _TypeAlias = _typing.Literal["_start_seconds", b"_start_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__author) -> _WhichOneofReturnType__author | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__end_seconds) -> _WhichOneofReturnType__end_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__first_index) -> _WhichOneofReturnType__first_index | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__last_index) -> _WhichOneofReturnType__last_index | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__number) -> _WhichOneofReturnType__number | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reason) -> _WhichOneofReturnType__reason | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__start_seconds) -> _WhichOneofReturnType__start_seconds | None: ...
+
+Global___Mark: _TypeAlias = Mark  # noqa: Y015
 
 @_typing.final
 class Summary(_message.Message):
@@ -642,6 +791,7 @@ class Summary(_message.Message):
     CAUTIONS_FIELD_NUMBER: _builtins.int
     FRAMES_DROPPED_FIELD_NUMBER: _builtins.int
     SECONDS_UNSEEN_FIELD_NUMBER: _builtins.int
+    FRAMES_TO_CHECK_FIELD_NUMBER: _builtins.int
     segment: Global___Segment.ValueType
     worst_score: _builtins.float
     """The worst still or freeze, or the highest score that the video sustains. Absent if nothing is assessable."""
@@ -690,6 +840,10 @@ class Summary(_message.Message):
     def cautions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Sentences to show with the result: why there is no grade, or where its evidence is thin."""
 
+    @_builtins.property
+    def frames_to_check(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The indices of the frames that the cautions say to look at."""
+
     def __init__(
         self,
         *,
@@ -714,10 +868,11 @@ class Summary(_message.Message):
         cautions: _abc.Iterable[_builtins.str] | None = ...,
         frames_dropped: _builtins.int = ...,
         seconds_unseen: _builtins.float = ...,
+        frames_to_check: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_burden", b"_burden", "_improved_probability", b"_improved_probability", "_worst_grade", b"_worst_grade", "_worst_grade_name", b"_worst_grade_name", "_worst_score", b"_worst_score", "burden", b"burden", "improved_probability", b"improved_probability", "worst_grade", b"worst_grade", "worst_grade_name", b"worst_grade_name", "worst_score", b"worst_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_burden", b"_burden", "_improved_probability", b"_improved_probability", "_worst_grade", b"_worst_grade", "_worst_grade_name", b"_worst_grade_name", "_worst_score", b"_worst_score", "burden", b"burden", "cautions", b"cautions", "evaluable", b"evaluable", "frames_assessable", b"frames_assessable", "frames_dropped", b"frames_dropped", "frames_received", b"frames_received", "frames_rejected", b"frames_rejected", "frames_scored", b"frames_scored", "grade_shares", b"grade_shares", "improved_probability", b"improved_probability", "left_out", b"left_out", "no_grade", b"no_grade", "peaks", b"peaks", "percent_assessable", b"percent_assessable", "seconds_unseen", b"seconds_unseen", "segment", b"segment", "worst_frames", b"worst_frames", "worst_grade", b"worst_grade", "worst_grade_name", b"worst_grade_name", "worst_grade_probabilities", b"worst_grade_probabilities", "worst_score", b"worst_score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_burden", b"_burden", "_improved_probability", b"_improved_probability", "_worst_grade", b"_worst_grade", "_worst_grade_name", b"_worst_grade_name", "_worst_score", b"_worst_score", "burden", b"burden", "cautions", b"cautions", "evaluable", b"evaluable", "frames_assessable", b"frames_assessable", "frames_dropped", b"frames_dropped", "frames_received", b"frames_received", "frames_rejected", b"frames_rejected", "frames_scored", b"frames_scored", "frames_to_check", b"frames_to_check", "grade_shares", b"grade_shares", "improved_probability", b"improved_probability", "left_out", b"left_out", "no_grade", b"no_grade", "peaks", b"peaks", "percent_assessable", b"percent_assessable", "seconds_unseen", b"seconds_unseen", "segment", b"segment", "worst_frames", b"worst_frames", "worst_grade", b"worst_grade", "worst_grade_name", b"worst_grade_name", "worst_grade_probabilities", b"worst_grade_probabilities", "worst_score", b"worst_score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__burden: _TypeAlias = _typing.Literal["burden"]  # noqa: Y015
     _WhichOneofArgType__burden: _TypeAlias = _typing.Literal["_burden", b"_burden"]  # noqa: Y015
@@ -778,29 +933,38 @@ Global___Peak: _TypeAlias = Peak  # noqa: Y015
 
 @_typing.final
 class LeftOut(_message.Message):
-    """With neither a flaw nor the gate's reason, these are the rejected frames."""
+    """With no flaw and neither reason, these are the rejected frames."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     FLAW_FIELD_NUMBER: _builtins.int
     UNUSABLE_FIELD_NUMBER: _builtins.int
     FRAMES_FIELD_NUMBER: _builtins.int
+    EXCLUDED_FIELD_NUMBER: _builtins.int
     flaw: Global___Flaw.ValueType
     unusable: _builtins.str
     frames: _builtins.int
+    excluded: _builtins.str
+    """A mark's reason. Its frames are counted here, whatever else is wrong with them."""
     def __init__(
         self,
         *,
         flaw: Global___Flaw.ValueType = ...,
         unusable: _builtins.str | None = ...,
         frames: _builtins.int = ...,
+        excluded: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_unusable", b"_unusable", "unusable", b"unusable"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_excluded", b"_excluded", "_unusable", b"_unusable", "excluded", b"excluded", "unusable", b"unusable"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_unusable", b"_unusable", "flaw", b"flaw", "frames", b"frames", "unusable", b"unusable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_excluded", b"_excluded", "_unusable", b"_unusable", "excluded", b"excluded", "flaw", b"flaw", "frames", b"frames", "unusable", b"unusable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__excluded: _TypeAlias = _typing.Literal["excluded"]  # noqa: Y015
+    _WhichOneofArgType__excluded: _TypeAlias = _typing.Literal["_excluded", b"_excluded"]  # noqa: Y015
     _WhichOneofReturnType__unusable: _TypeAlias = _typing.Literal["unusable"]  # noqa: Y015
     _WhichOneofArgType__unusable: _TypeAlias = _typing.Literal["_unusable", b"_unusable"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__excluded) -> _WhichOneofReturnType__excluded | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__unusable) -> _WhichOneofReturnType__unusable | None: ...
 
 Global___LeftOut: _TypeAlias = LeftOut  # noqa: Y015
@@ -1209,6 +1373,61 @@ class GetMasksResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetMasksResponse: _TypeAlias = GetMasksResponse  # noqa: Y015
+
+@_typing.final
+class AddMarksRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STUDY_ID_FIELD_NUMBER: _builtins.int
+    MARKS_FIELD_NUMBER: _builtins.int
+    UNDO_FIELD_NUMBER: _builtins.int
+    REPLACE_FIELD_NUMBER: _builtins.int
+    study_id: _builtins.str
+    replace: _builtins.bool
+    """Also take back all of the caller's own earlier marks."""
+    @_builtins.property
+    def marks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Mark]:
+        """In a complete study, each must cover a frame. At most 1000 can be in force."""
+
+    @_builtins.property
+    def undo(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The numbers of marks to take back."""
+
+    def __init__(
+        self,
+        *,
+        study_id: _builtins.str = ...,
+        marks: _abc.Iterable[Global___Mark] | None = ...,
+        undo: _abc.Iterable[_builtins.int] | None = ...,
+        replace: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["marks", b"marks", "replace", b"replace", "study_id", b"study_id", "undo", b"undo"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddMarksRequest: _TypeAlias = AddMarksRequest  # noqa: Y015
+
+@_typing.final
+class AddMarksResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STUDY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def study(self) -> Global___Study: ...
+    def __init__(
+        self,
+        *,
+        study: Global___Study | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["study", b"study"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["study", b"study"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddMarksResponse: _TypeAlias = AddMarksResponse  # noqa: Y015
 
 @_typing.final
 class DeleteStudyRequest(_message.Message):

@@ -81,6 +81,11 @@ class StudyServiceStub:
                 request_serializer=endorank_dot_v1_dot_studies__pb2.GetMasksRequest.SerializeToString,
                 response_deserializer=endorank_dot_v1_dot_studies__pb2.GetMasksResponse.FromString,
                 _registered_method=True)
+        self.AddMarks = channel.unary_unary(
+                '/endorank.v1.StudyService/AddMarks',
+                request_serializer=endorank_dot_v1_dot_studies__pb2.AddMarksRequest.SerializeToString,
+                response_deserializer=endorank_dot_v1_dot_studies__pb2.AddMarksResponse.FromString,
+                _registered_method=True)
         self.DeleteStudy = channel.unary_unary(
                 '/endorank.v1.StudyService/DeleteStudy',
                 request_serializer=endorank_dot_v1_dot_studies__pb2.DeleteStudyRequest.SerializeToString,
@@ -162,6 +167,14 @@ class StudyServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AddMarks(self, request, context):
+        """Adds marks to a study, or takes some back, all or none. Asking twice changes nothing more.
+        Roles: its sender, admin.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteStudy(self, request, context):
         """Removes a study, and its frames unless another study or the pool has them. Roles: its sender, admin.
         """
@@ -216,6 +229,11 @@ def add_StudyServiceServicer_to_server(servicer, server):
                     servicer.GetMasks,
                     request_deserializer=endorank_dot_v1_dot_studies__pb2.GetMasksRequest.FromString,
                     response_serializer=endorank_dot_v1_dot_studies__pb2.GetMasksResponse.SerializeToString,
+            ),
+            'AddMarks': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddMarks,
+                    request_deserializer=endorank_dot_v1_dot_studies__pb2.AddMarksRequest.FromString,
+                    response_serializer=endorank_dot_v1_dot_studies__pb2.AddMarksResponse.SerializeToString,
             ),
             'DeleteStudy': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteStudy,
@@ -468,6 +486,33 @@ class StudyService:
             '/endorank.v1.StudyService/GetMasks',
             endorank_dot_v1_dot_studies__pb2.GetMasksRequest.SerializeToString,
             endorank_dot_v1_dot_studies__pb2.GetMasksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddMarks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endorank.v1.StudyService/AddMarks',
+            endorank_dot_v1_dot_studies__pb2.AddMarksRequest.SerializeToString,
+            endorank_dot_v1_dot_studies__pb2.AddMarksResponse.FromString,
             options,
             channel_credentials,
             insecure,

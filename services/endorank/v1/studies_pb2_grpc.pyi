@@ -62,6 +62,10 @@ class StudyServiceStub:
     """What the service blanks in each picture. A client that sends cleaned frames must blank it first.
     Roles: system, viewer, admin.
     """
+    AddMarks: _grpc.UnaryUnaryMultiCallable[_studies_pb2.AddMarksRequest, _studies_pb2.AddMarksResponse]
+    """Adds marks to a study, or takes some back, all or none. Asking twice changes nothing more.
+    Roles: its sender, admin.
+    """
     DeleteStudy: _grpc.UnaryUnaryMultiCallable[_studies_pb2.DeleteStudyRequest, _studies_pb2.DeleteStudyResponse]
     """Removes a study, and its frames unless another study or the pool has them. Roles: its sender, admin."""
 
@@ -98,6 +102,10 @@ class StudyServiceAsyncStub(StudyServiceStub):
     GetMasks: _aio.UnaryUnaryMultiCallable[_studies_pb2.GetMasksRequest, _studies_pb2.GetMasksResponse]  # type: ignore[assignment]
     """What the service blanks in each picture. A client that sends cleaned frames must blank it first.
     Roles: system, viewer, admin.
+    """
+    AddMarks: _aio.UnaryUnaryMultiCallable[_studies_pb2.AddMarksRequest, _studies_pb2.AddMarksResponse]  # type: ignore[assignment]
+    """Adds marks to a study, or takes some back, all or none. Asking twice changes nothing more.
+    Roles: its sender, admin.
     """
     DeleteStudy: _aio.UnaryUnaryMultiCallable[_studies_pb2.DeleteStudyRequest, _studies_pb2.DeleteStudyResponse]  # type: ignore[assignment]
     """Removes a study, and its frames unless another study or the pool has them. Roles: its sender, admin."""
@@ -186,6 +194,16 @@ class StudyServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_studies_pb2.GetMasksResponse, _abc.Awaitable[_studies_pb2.GetMasksResponse]]:
         """What the service blanks in each picture. A client that sends cleaned frames must blank it first.
         Roles: system, viewer, admin.
+        """
+
+    @_abc_1.abstractmethod
+    def AddMarks(
+        self,
+        request: _studies_pb2.AddMarksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_studies_pb2.AddMarksResponse, _abc.Awaitable[_studies_pb2.AddMarksResponse]]:
+        """Adds marks to a study, or takes some back, all or none. Asking twice changes nothing more.
+        Roles: its sender, admin.
         """
 
     @_abc_1.abstractmethod

@@ -9,7 +9,7 @@ from endorank.access.roles import Permission, User
 from endorank.access.sessions import Visitor
 from endorank.errors import Unauthenticated
 from endorank.links import study_path, with_query
-from endorank.studies.wording import NOTICE, chance, own_cautions, where, why_left_out
+from endorank.studies.wording import NOTICE, chance, mark_in_words, own_cautions, where, why_left_out
 
 visitor: ContextVar[Visitor | None] = ContextVar("visitor", default=None)
 
@@ -63,6 +63,7 @@ _templates.globals |= {
 _templates.filters |= {
     "sentence": sentence,
     "chance": chance,
+    "mark_in_words": mark_in_words,
     "where": where,
     "why_left_out": why_left_out,
     "number": "{:,}".format,

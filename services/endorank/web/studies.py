@@ -82,8 +82,9 @@ def routes(platform: Platform) -> APIRouter:
     @router.get("/api/studies/csv")
     def export(study: str, number: int | None = None, summary: bool = False) -> Response:
         same_study(study, number)
-        curve = studies.get(study, current_user().name, "exported study").curve
-        text = summary_csv(curve) if summary else curve_csv(curve, {})
+        found = studies.get(study, current_user().name, "exported study")
+        facts = found.info.study_id, found.info.complete
+        text = summary_csv(found.curve, *facts) if summary else curve_csv(found.curve, {}, *facts)
         name = f"{study}-summary" if summary else study
         disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}.csv"
         return Response(text.encode("utf-8-sig"), 200, {"content-disposition": disposition}, "text/csv")

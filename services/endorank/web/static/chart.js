@@ -4,6 +4,7 @@ const MARGIN = { left: 52, right: 14, top: 14, bottom: 42 };
 const LETTER_WIDTH = 6.5; // pixels, on average
 const MAX_REASON_LETTERS = 34; // what fits the chart's height
 const CLOCK_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800]; // seconds
+const SEGMENT_HEIGHT = 22; // pixels, of the strip above the curve
 const MAX_TICKS = 50;
 
 // Seconds as m:ss.
@@ -37,10 +38,12 @@ export function scoreRange(plots) {
 // Returns the function from a place in the study to pixels.
 export function draw(svg, plot, [low, high]) {
   const { width, height } = svg.getBoundingClientRect();
-  const { left, top } = MARGIN;
+  const { left } = MARGIN;
+  const top = MARGIN.top + (plot.segments.length ? SEGMENT_HEIGHT : 0);
   const bottom = height - MARGIN.bottom;
   const grades = plot.names.map((name) => `Grade ${name}`);
-  const right = width - MARGIN.right - LETTER_WIDTH * Math.max(0, ...grades.map((grade) => grade.length));
+  const scaleWidth = plot.scale ? 16 : 0;
+  const right = width - MARGIN.right - scaleWidth - LETTER_WIDTH * Math.max(0, ...grades.map((grade) => grade.length));
   const first = plot.x[0] ?? 0;
   const last = plot.x.at(-1) ?? 0;
   const toX = (x) => left + 10 + (right - left - 20) * (last > first ? (x - first) / (last - first) : 0.5);
@@ -66,6 +69,14 @@ export function draw(svg, plot, [low, high]) {
   }
   label(plot.timed ? "Time (min:s)" : "Capture order", (left + right) / 2, height - 8);
   label("Score", 10, (top + bottom) / 2, "", -90);
+  if (plot.scale) label(plot.scale, width - 10, (top + bottom) / 2, "", -90);
+  for (const { start, end, name } of plot.segments) {
+    const from = toX(start) + 1;
+    const to = Math.max(toX(end) - 1, from + 1);
+    add("path", { class: "segment", d: `M${from} ${top - SEGMENT_HEIGHT}H${to}V${top - 4}H${from}z` });
+    const letters = Math.floor((to - from) / LETTER_WIDTH);
+    if (letters >= 3) label(name.slice(0, letters), (from + to) / 2, top - SEGMENT_HEIGHT / 2 - 2);
+  }
 
   const shapes = { gap: "", band: "", dots: "", line: "" };
   const reasons = [];
@@ -73,8 +84,9 @@ export function draw(svg, plot, [low, high]) {
     if (hasScore(run.columns[0])) {
       trace(run.columns, plot, toY, shapes);
     } else {
+      const named = new Set(run.columns.flatMap((column) => column.gaps).filter(Boolean));
+      if (!named.size) continue; // nothing was recorded there, as between two clips
       shapes.gap += `M${run.from} ${top}H${run.to}V${bottom}H${run.from}z`;
-      const named = new Set(run.columns.flatMap((column) => column.gaps));
       if (run.to - run.from >= 12) reasons.push([[...named].join(" / "), (run.from + run.to) / 2]);
     }
   }
@@ -103,9 +115,9 @@ function columns(plot, toX) {
     return found.at(-1);
   };
   plot.x.forEach((place, at) => {
-    const pause = plot.pauses[plot.index[at]];
-    // A pause has no frames, so it gets a column at either end, beside those of its neighbours.
-    if (pause && at > 0) {
+    const pause = plot.breaks[plot.index[at]];
+    // A break in the line has no frames, so it gets a column at either end, beside those of its neighbours.
+    if (pause !== undefined) {
       const last = Math.round(toX(place)) - 1;
       const first = found.at(-1).x + 1;
       if (first <= last) found.push(...[first, last].map((x) => ({ x, scored: [], gaps: [pause] })));
