@@ -27,7 +27,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from endorank.frames.boxes import Box, blank_boxes
-from endorank.frames.cleaning import MAX_SIDE, clean, clean_pixels, cropped
+from endorank.frames.cleaning import clean, clean_pixels
+from endorank.frames.cropping import MAX_SIDE, cropped
 from endorank.frames.decoding import Pixels, decode
 from endorank.frames.insets import find_insets
 from endorank.frames.writing import find_writing

@@ -10,7 +10,8 @@ from PIL import Image
 
 from endorank.errors import InvalidInput
 from endorank.experiments import synthetic
-from endorank.frames.cleaning import MAX_SIDE, clean
+from endorank.frames.cleaning import clean
+from endorank.frames.cropping import MAX_SIDE
 from endorank.frames.likeness import fingerprint, fingerprint_rows, near_duplicates
 from endorank.frames.masks import Mask
 from support.pictures import encoded, real_data
@@ -58,7 +59,7 @@ def test_exif_turns_the_picture_and_is_then_dropped(format):
     exif[0x0112], exif[0x010E] = 6, "PLANTED^NAME"
     frame = clean(encoded(np.rot90(SCENE), format, exif=exif))
     assert frame.key == clean(encoded(SCENE)).key
-    assert b"PLANTED" not in frame.png()
+    assert b"PLANTED" not in frame.encoded()
 
 
 @pytest.mark.parametrize("margin", [(0, 0, 0), (16, 16, 16), (30, 40, 70), (128, 128, 128), (255, 255, 255)])
@@ -82,7 +83,7 @@ def test_a_mask_blanks_what_is_not_found_inside_the_field_once():
     masks = (Mask(left=0.48, top=0.45, right=0.75, bottom=0.55),)
     assert has_name(clean(encoded(scene)))
     assert not has_name(frame := clean(encoded(scene), masks=masks))
-    assert clean(frame.png(), masks=masks).key == frame.key
+    assert clean(frame.encoded(), masks=masks).key == frame.key
 
 
 @given(st.integers(0, 2**32), st.integers(1, 700), st.integers(1, 700), st.booleans())
@@ -93,7 +94,7 @@ def test_cleaning_twice_changes_nothing(seed, width, height, plain):
         centre, axes = rng.integers([width, height], size=(2, 2)).tolist()
         cv2.ellipse(pixels, centre, axes, 0, 0, 360, rng.integers(256, size=3).tolist(), -1)
     once = clean(encoded(pixels, "BMP"), plain=plain)
-    twice = clean(once.png(), plain=plain)
+    twice = clean(once.encoded(), plain=plain)
     assert (twice.key, twice.flaw) == (once.key, once.flaw)
 
 

@@ -9,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from endorank.frames.boxes import Box
-from endorank.frames.cleaning import Frame, clean, clean_pixels, cropped, former_key
+from endorank.frames.cleaning import Frame, clean, clean_pixels, former_key
+from endorank.frames.cropping import cropped
+from endorank.frames.decoding import open_image
 from endorank.frames.insets import find_insets
-from endorank.frames.stamps import stamp_of
+from endorank.frames.stamps import Stamp, stamp_in
 from endorank.frames.writing import find_writing
 from support.dicom import mucosa, paperwork, written
 from support.pictures import encoded, real_data
@@ -68,7 +70,7 @@ def test_a_panel_is_blanked_and_the_rest_stays(box, colour):
     is_mucosa = cv2.erode(FIELD[..., 0], np.ones((9, 9), np.uint8)) > 0
     is_mucosa[box.grown(8, 8).slices] = False
     assert frame.pixels[is_mucosa].any(axis=1).all()
-    assert clean(frame.png()).key == frame.key
+    assert clean(frame.encoded()).key == frame.key
 
 
 def test_an_inset_that_the_crop_cuts_is_blanked():
@@ -98,15 +100,15 @@ def test_a_plain_image_keeps_its_writing():
 def test_a_blanked_frame_is_cleaned_to_itself_and_stores_no_hash_of_the_name():
     picture = written(FIELD, f"{NAME}\n" * 12, (4, 30), "white", 16)
     once = clean(encoded(picture))
-    twice = clean(once.png(once.key_with_overlays))
-    assert (twice.key, twice.flaw, twice.png()) == (once.key, once.flaw, once.png())
-    assert stamp_of(twice.png()) == (True, None)
+    twice = clean(once.encoded(once.former_key))
+    assert (twice.key, twice.flaw, twice.encoded()) == (once.key, once.flaw, once.encoded())
+    assert stamp_in(open_image(twice.encoded()).info) == Stamp(is_blanked=True)
 
 
 def test_a_frame_that_was_stored_with_its_writing_keeps_its_key():
     picture = written(FIELD, NAME, (30, 130), "white")
     stored = Frame(cropped(picture), flaw=None)
-    assert clean(stored.png()).key == stored.key == former_key(encoded(picture))
+    assert clean(stored.encoded()).key == stored.key == former_key(encoded(picture))
     assert clean(encoded(picture)).key != stored.key
 
 

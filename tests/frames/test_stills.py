@@ -45,7 +45,7 @@ def test_a_stated_depth_holds_whether_or_not_the_samples_were_scaled_up(peak, bi
 def test_a_colour_profile_is_converted_to_srgb(format):
     frame = clean(encoded(FLAT, format, icc_profile=display_p3_profile()), plain=True)
     assert frame.pixels[20, 20].tolist() == pytest.approx(RED_FROM_P3, abs=3)
-    assert clean(frame.png(), plain=True).key == frame.key
+    assert clean(frame.encoded(), plain=True).key == frame.key
 
 
 def test_one_far_deeper_picture_does_not_darken_the_others_unsaid(tmp_path):

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from endorank.client import Capture
-from endorank.media.reader import Reader
+from endorank.frames.capture import Capture
+from endorank.frames.cleaning import Frame
+from endorank.frames.cropping import cropped
 from endorank.media.sources import identify
 from support.dicom import NAME, filmed, instance, mucosa, saved, written
 from support.pictures import encoded, picture, portrait, x_ray
@@ -76,13 +78,13 @@ def test_a_gastroscopy_is_not_scored(service, tmp_path):
     assert "of another organ" in service.run("score", file, status=1).stderr
 
 
-def test_a_video_whose_frames_were_stored_with_their_writing_is_found_again(service, tmp_path, monkeypatch):
+def test_a_video_whose_frames_were_stored_whole_and_with_their_writing_is_found_again(service, tmp_path):
     frames = [written(mucosa(seed), NAME, (150, 150), "white") for seed in range(3)]
     filmed(frames, video := tmp_path / "named.mp4", rate=1)
-    with monkeypatch.context() as release:  # 0.1.0 blanked nothing
-        release.setattr("endorank.frames.cleaning.find_writing", lambda _: [])
-        readings = Reader(fps=1, masks=lambda _: ()).read([identify(video)])
-        captures = [reading.capture(at, reading.origin.seconds) for at, reading in enumerate(readings)]
+    captures = [  # 0.1.0 only cropped
+        Capture(index=at, time_seconds=one.seconds, image=Frame(cropped(one.pixels), flaw=None).encoded())
+        for at, one in enumerate(identify(video).pictures(fps=1))
+    ]
     service.admin.stream_study("old", captures)
     before = service.admin.study("old").curve.frames
     service.run("score", video, "--fps", 1, "--study-id", "old")

@@ -51,7 +51,7 @@ def decode(
     """
     with open_image(data) as image, _explained():
         profile = image.info.get("icc_profile") if tags else None
-        samples = deep_samples(data)
+        samples = _deep_samples(image, data)
         if samples is not None:
             white = stated_white(data, samples) if tags else None
             samples = to_eight_bits(samples, white or guess_white(samples))
@@ -64,11 +64,15 @@ def decode(
 def deep_samples(data: bytes) -> Samples | None:
     """The upright samples of a still that has more than 8 bits in each. None, at no cost, for any other."""
     with open_image(data) as image, _explained():
-        if image.mode.startswith("I") or image.mode == "F":
-            ImageOps.exif_transpose(image, in_place=True)
-            return np.asarray(image)
-        if not _is_deep_colour(image):
-            return None
+        return _deep_samples(image, data)
+
+
+def _deep_samples(image: Image.Image, data: bytes) -> Samples | None:
+    if image.mode.startswith("I") or image.mode == "F":
+        ImageOps.exif_transpose(image, in_place=True)
+        return np.asarray(image)
+    if not _is_deep_colour(image):
+        return None
     # Pillow keeps only the high byte of colours, which leaves a 12-bit picture black.
     samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
     if samples is None:

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from endorank.frames.arrays import median
 from endorank.frames.decoding import Pixels
 
 CONTRAST = 20  # grey levels between the margin and anything lit
@@ -33,14 +34,16 @@ def field_of_view(pixels: Pixels) -> Pixels | None:
 def _margin_colour(pixels: Pixels) -> np.ndarray:
     """Black, unless most of the border has one flat colour that cannot be tissue or glare."""
     sides = [pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]
-    border = np.concatenate(sides)[::SAMPLE_STEP].astype(np.int16)
-    colour = np.median(border, axis=0)
+    border = np.concatenate(sides)[::SAMPLE_STEP]
+    colour = median(border)
     red, green, blue = colour
-    is_flat = (np.abs(border - colour).max(axis=1) <= FLAT_TOLERANCE).mean() > MIN_FLAT_SHARE
-    is_black = colour.max() <= FLAT_TOLERANCE
+    is_black = max(red, green, blue) <= FLAT_TOLERANCE
     is_tissue = red > max(green, blue) + MIN_REDNESS
+    if is_black or is_tissue:
+        return np.zeros(3)
+    is_flat = (np.abs(border - colour).max(axis=1) <= FLAT_TOLERANCE).mean() > MIN_FLAT_SHARE
     is_glare = colour.min() > WHITE and _is_blown_out(pixels)
-    if is_flat and not (is_black or is_tissue or is_glare):
+    if is_flat and not is_glare:
         return colour
     return np.zeros(3)
 

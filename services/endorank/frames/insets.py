@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from endorank.frames.arrays import coarse_copy
 from endorank.frames.boxes import Box
 from endorank.frames.decoding import Pixels
 
@@ -33,7 +34,7 @@ RIM = 3  # compression smears the colour, and smoothing blunts the corners
 
 def find_insets(pixels: Pixels) -> list[Box]:
     """The panels in a cropped frame."""
-    coarse = cv2.merge([pixels[::STEP, ::STEP, channel] for channel in range(3)])
+    coarse = coarse_copy(pixels, STEP)
     panels = []
     for mask in _panel_colours(coarse):
         for box in _regions(mask):

@@ -45,12 +45,16 @@ def find_flaw_in_endoscopy(pixels: Pixels) -> Flaw | None:
     if usable.mean() < MIN_USABLE_SHARE:
         return Flaw.BLOWN_OUT if glare.sum() > (~lit).sum() else Flaw.DARK
     yellow = (green > 0.8 * red) & (blue < 0.7 * green)
-    if yellow[usable].mean() > MAX_YELLOW_SHARE:
+    if _share(yellow, of=usable) > MAX_YELLOW_SHARE:
         return Flaw.OBSCURED  # by stool or bile, which a model takes for ulcers
-    if np.median(_fine_contrast(green)[usable]) >= MIN_DETAIL:
+    if _share(_fine_contrast(green) >= MIN_DETAIL, of=usable) >= 0.5:
         return None  # however red: bleeding mucosa has texture, a lens against the wall has none
     deep_red = (green < 0.6 * red) & (blue < 0.4 * red)
-    return Flaw.RED_OUT if deep_red[usable].mean() > MIN_RED_OUT_SHARE else Flaw.BLURRED
+    return Flaw.RED_OUT if _share(deep_red, of=usable) > MIN_RED_OUT_SHARE else Flaw.BLURRED
+
+
+def _share(where: np.ndarray, of: np.ndarray) -> float:
+    return int(np.count_nonzero(where & of)) / int(np.count_nonzero(of))
 
 
 def _fine_contrast(green: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ view's field, unless it says otherwise. A shape is a height and a width in pixel
 import cv2
 import numpy as np
 
+from endorank.frames.arrays import median
 from endorank.frames.decoding import Pixels
 
 SIDE = 128  # every frame is judged at one size, so that the limits suit any resolution
@@ -118,6 +119,7 @@ class _View:
         self.hue, self.saturation, self.value = cv2.split(self.hsv)
 
         red, green, blue = cv2.split(self.rgb)
+        self.whiteness = np.minimum.reduce([red, green, blue])
         self.blood = red > np.maximum(green, blue) * BLOOD_RATIO + BLOOD_MARGIN
         self.warm = (red == self.value) & (self.saturation > MIN_WARM_SATURATION)
 
@@ -157,14 +159,14 @@ def _is_drawn_screen(view: _View) -> bool:
 
     No lamp lights tissue so evenly, unless all is dark or all is glare.
     """
-    sample = _sampled(view.rgb).astype(np.int16)
+    sample = _sampled(view.rgb)
     in_field = _sampled(view.field)
-    midtone = (view.value > DARK) & (view.rgb.min(axis=2) < NEAR_GLARE)
+    midtone = (view.value > DARK) & (view.whiteness < NEAR_GLARE)
     if not in_field.any() or view.share(midtone) < MOST:
         return False
     for axis in (0, 1):
-        ground = np.median(sample, axis, keepdims=True)
-        is_ground = np.abs(sample - ground).max(axis=2) <= DRAWN_TOLERANCE
+        ground = np.expand_dims(median(sample, axis), axis)
+        is_ground = cv2.inRange(sample - ground, (-DRAWN_TOLERANCE,) * 3, (DRAWN_TOLERANCE,) * 3) > 0
         if is_ground[in_field].mean() > MIN_DRAWN_SHARE:
             return _has_dark_writing(view) or _has_light_writing(view)
     return False
@@ -185,7 +187,7 @@ def _is_page_or_screen(view: _View) -> bool:
 def _has_one_tint(view: _View, ground: np.ndarray) -> bool:
     """Whether the channels keep their proportions, as those of paper do under any shading."""
     tint = cv2.divide(view.rgb, cv2.merge([view.value] * 3), scale=100)
-    usual = np.median(_sampled(tint).reshape(-1, 3), axis=0)
+    usual = median(_sampled(tint).reshape(-1, 3))
     is_usual = cv2.inRange(tint, usual - TINT_TOLERANCE, usual + TINT_TOLERANCE) > 0
     share = max(view.share(is_usual, of=ground), view.share(is_usual))  # a full page has no ground
     return share > MIN_ONE_TINT_SHARE
@@ -232,9 +234,8 @@ def _shows_objects(view: _View) -> bool:
 
 def _is_dry(view: _View) -> bool:
     """Whether the view lacks the glints of wet mucosa: spots whiter than a whole ring around them."""
-    whiteness = view.rgb.min(axis=2)
     ring = np.pad(np.zeros(WIDEST_GLINT, np.uint8), 1, constant_values=1)
-    glints = cv2.subtract(whiteness, cv2.dilate(whiteness, ring)) > MIN_GLINT_CONTRAST
+    glints = cv2.subtract(view.whiteness, cv2.dilate(view.whiteness, ring)) > MIN_GLINT_CONTRAST
     return bool(np.count_nonzero(glints & view.field) <= MAX_DRY_GLINTS)
 
 

@@ -4,8 +4,8 @@ Along a row of writing the level swings fully, stroke after stroke. That stops a
 again above the letters. Glints, vessels and fibrin have strong edges too, but do not keep to a line.
 
 Each row is cut into cells, and a *window* is several cells in a row: a short word. A cell's *swing* is the sum
-of the differences between its neighbouring pixels. Arrays are [columns of cells, rows]. Sums are of integers,
-and the rest is arithmetic that IEEE 754 fixes to the last bit, so that every CPU finds the same lines.
+of the differences between its neighbouring pixels. Arrays are [columns of cells, rows, channels]. Sums are of
+integers, and the rest is arithmetic that IEEE 754 fixes to the last bit, so that every CPU finds the same lines.
 """
 
 from collections.abc import Callable, Iterator
@@ -56,45 +56,60 @@ class _Word(NamedTuple):
 
 def find_writing(pixels: Pixels) -> list[Box]:
     """Boxes that cover the lines of writing in a cropped frame. They may overlap."""
-    # Ink may match the mucosa in any two channels. Transposed, since NumPy sums whole rows much faster.
-    channels = [cv2.transpose(channel) for channel in cv2.split(pixels)]
+    columns = cv2.transpose(pixels)  # since NumPy sums whole rows much faster
     lines: list[Box] = []
     for shrinking in SHRINKINGS:
-        width, height = channels[0].shape
+        width, height, _ = columns.shape
         if width <= max(MIN_EVIDENCE) * CELL or height <= BODY:
             break
-        for channel in channels:
-            lines = _with_more_lines(lines, channel, shrinking)
-        channels = [_halved(channel) for channel in channels]
+        lines = _with_more_lines(lines, columns, shrinking)
+        columns = _halved(columns)
     return lines
 
 
-def _with_more_lines(known: list[Box], channel: np.ndarray, shrinking: int) -> list[Box]:
-    """The known lines, and the others that a shrunken channel shows. The channel is [width, height]."""
-    steps = cv2.absdiff(channel[1:], channel[:-1])
+def _with_more_lines(known: list[Box], columns: np.ndarray, shrinking: int) -> list[Box]:
+    """The known lines, and the others that a shrunken copy shows. The copy is [width, height, channels]."""
+    steps = cv2.absdiff(columns[1:], columns[:-1])
     swing = _in_cells(steps).sum(axis=1, dtype=np.uint16)
+    found = _windows_with_writing(swing, _in_cells(columns[:-1]))
     lines = list(known)
-    for word in _words(swing, _in_cells(channel[:-1])):
-        if not _is_covered(word, swing, lines, shrinking):
-            lines.append(_whole_line(word, swing).scaled(shrinking))
+    for channel in range(3):  # ink may match the mucosa in any two
+        for word in _words(found, channel):
+            if not _is_covered(word, swing[..., channel], lines, shrinking):
+                lines.append(_whole_line(word, swing[..., channel]).scaled(shrinking))
     return lines
 
 
-def _words(swing: np.ndarray, cells: np.ndarray) -> Iterator[_Word]:
-    """The words in a channel, which is given as [cells, CELL, rows]."""
+def _windows_with_writing(swing: np.ndarray, cells: np.ndarray) -> dict[int, np.ndarray]:
+    """For each size of window, which windows look like a word. `cells` is [cells, CELL, rows, channels]."""
     brightest = _upwards(cv2.dilate, cells.max(axis=1), BODY)
     darkest = _upwards(cv2.erode, cells.min(axis=1), BODY)
+    pairs = _across(np.add, swing, 2)
+    fall = cv2.subtract(pairs, _moved(pairs, BELOW))
+    found = {}
     for window, min_evidence in MIN_EVIDENCE.items():
         contrast = _across(np.maximum, brightest, window) - _across(np.minimum, darkest, window)
-        is_writing = _evidence(swing, contrast, window) >= min_evidence
-        patches, _ = cv2.findContours(is_writing.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        is_writing = _evidence(swing, fall, contrast, window) >= min_evidence
+        if is_writing.any():
+            found[window] = is_writing
+    return found
+
+
+def _words(found: dict[int, np.ndarray], channel: int) -> Iterator[_Word]:
+    """The words that these windows make up in one channel."""
+    for window, is_writing in found.items():
+        mask = is_writing[..., channel].astype(np.uint8)
+        patches, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         for patch in patches:
             row, first, row_count, window_count = cv2.boundingRect(patch)
             yield _Word(slice(first, first + window_count + window - 1), baseline=row + row_count - 1)
 
 
-def _evidence(swing: np.ndarray, contrast: np.ndarray, window: int) -> np.ndarray:
-    """How much each window looks like a word, if its row is taken for the baseline."""
+def _evidence(swing: np.ndarray, fall: np.ndarray, contrast: np.ndarray, window: int) -> np.ndarray:
+    """How much each window looks like a word, if its row is taken for the baseline.
+
+    `fall` is the swing that each pair of cells loses below that row.
+    """
     in_window = _across(np.add, swing, window)
     in_body = cv2.boxFilter(in_window, -1, (BODY, 1), anchor=(BODY - 1, 0), normalize=False)
     body = in_body / np.float32(BODY)
@@ -108,8 +123,7 @@ def _evidence(swing: np.ndarray, contrast: np.ndarray, window: int) -> np.ndarra
     # How often the level crosses its whole range in a cell.
     crossings = body / (window * (contrast + np.float32(NOISE_CONTRAST)))
     # How sharply the swing ends at the baseline, in the pair of cells where it does so least.
-    pairs = _across(np.add, swing, 2)
-    least_fall = _across(np.minimum, cv2.subtract(pairs, _moved(pairs, BELOW)), window - 1)
+    least_fall = _across(np.minimum, fall, window - 1)
     levelness = least_fall * np.float32(window) / (body + noise)
     return np.asarray(isolation * crossings * crossings * np.sqrt(levelness))
 
@@ -157,9 +171,9 @@ def _reach(has_letters: np.ndarray) -> int:
 
 
 def _in_cells(columns: np.ndarray) -> np.ndarray:
-    """A view as [cells, CELL, rows], without the columns that are left over."""
+    """A view as [cells, CELL, rows, channels], without the columns that are left over."""
     count = len(columns) // CELL
-    return columns[: count * CELL].reshape(count, CELL, -1)
+    return columns[: count * CELL].reshape(count, CELL, *columns.shape[1:])
 
 
 def _across(combine: np.ufunc, values: np.ndarray, count: int) -> np.ndarray:

@@ -86,7 +86,7 @@ class PoolImport:
                 self.outcomes[f"skipped: {NOT_ENDOSCOPY}"] += 1
             else:
                 on_sending(reading.origin)
-                image = reading.frame.png(_former_key(reading.frame, file.source, reader))
+                image = reading.frame.encoded(_former_key(reading.frame, file.source, reader))
                 yield PoolImage(image=image, patient_id=file.patient, split=file.entry.split)
 
     # Choosing
@@ -167,7 +167,7 @@ class PoolImport:
 def _former_key(frame: Frame, source: Source, reader: Reader) -> str | None:
     """The key under which release 0.1.0 may have pooled a frame. The service cannot tell, once it is cleaned."""
     if not source.is_still_file:
-        return frame.key_with_overlays
+        return frame.former_key
     try:
         return other_former_key(frame, read_image(source.path), plain=reader.plain, masks=reader.masks(None))
     except InvalidInput:  # the file has changed since it was read

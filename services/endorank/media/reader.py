@@ -60,7 +60,9 @@ class Reading:
         """All that the service gets of the picture. One that cannot be read is sent empty, to keep its place."""
         if self.is_withheld:
             return Capture(index=index, time_seconds=time_seconds, withheld=True)
-        return Capture(index=index, time_seconds=time_seconds, image=self.frame.png() if self.frame else b"")
+        return Capture(
+            index=index, time_seconds=time_seconds, image=self.frame.encoded() if self.frame else b""
+        )
 
     def check_file_is_whole(self) -> None:
         """A bad still fails alone. But when a video or a DICOM file breaks off, nobody knows what is missing."""
@@ -113,4 +115,5 @@ class Reader:
             return Reading(Origin(source), error=str(error))
 
     def _clean(self, origin: Origin, pixels: Pixels, masks: tuple[Mask, ...]) -> Reading:
-        return Reading(origin, clean_pixels(pixels, plain=self.plain, masks=masks))
+        is_video = origin.seconds is not None
+        return Reading(origin, clean_pixels(pixels, plain=self.plain, masks=masks, is_video=is_video))

@@ -112,7 +112,8 @@ class Intake:
             measure("frames", count, outcome=outcome, model=self.started.model_id)
 
     def _clean(self, capture: Capture) -> Frame:
-        return clean(self._image(capture), plain=self._plain, masks=self._masks)
+        is_video = capture.time_seconds is not None
+        return clean(self._image(capture), plain=self._plain, masks=self._masks, is_video=is_video)
 
     def _image(self, capture: Capture) -> bytes:
         if capture.key is not None:
