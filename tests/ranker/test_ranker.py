@@ -3,8 +3,10 @@ import tracemalloc
 import pytest
 import torch
 
+from endorank.errors import InvalidInput
 from endorank.frames.cleaning import squared
-from endorank.ranker.card import Card
+from endorank.ranker.calibration import Calibration
+from endorank.ranker.card import Card, Network
 from endorank.ranker.model import Model
 from endorank.ranker.ranker import Ranker
 from endorank.ranker.weights import pack, unpack
@@ -12,8 +14,15 @@ from endorank.scoring.loaded import LoadedModel
 from support.pictures import TINY
 from support.rankers import FRAMES, SMALL_DENSENET
 
+NETWORKS = {
+    "dinov2": TINY.network,
+    "densenet": SMALL_DENSENET,
+    "a convolutional network of timm's": Network(backbone="test_resnet.r160_in1k", side=64),
+    "a transformer of timm's, at another side": Network(backbone="test_vit.r160_in1k", side=64),
+}
 
-@pytest.fixture(scope="module", params=[TINY.network, SMALL_DENSENET], ids=["dinov2", "densenet"])
+
+@pytest.fixture(scope="module", params=NETWORKS.values(), ids=NETWORKS)
 def ranker(request):
     torch.manual_seed(0)
     ranker = Ranker(Card(network=request.param))
@@ -49,3 +58,29 @@ def test_frames_that_are_already_resized_are_only_stacked(ranker):
         tracemalloc.stop()
     assert torch.equal(images, expected)
     assert peak_bytes < 1.5 * sum(frame.nbytes for frame in resized)
+
+
+def test_a_heat_map_is_a_grid_that_varies(ranker):
+    heat = LoadedModel(ranker).heat_map(FRAMES[0])
+    assert heat.ndim == 2
+    assert heat.std() > 0
+
+
+def test_floats_are_refused(ranker):
+    with pytest.raises(InvalidInput, match="uint8"):
+        ranker.inputs([FRAMES[0] / 255])
+
+
+def test_changed_weights_lose_their_calibration(model):
+    calibrated = model.amended(calibration=Calibration(levels=[0, 1], cuts=[0.0], slope=1.0))
+    ranker = unpack(calibrated)
+    assert pack(ranker).card.calibration
+    ranker.head.weight.data += 1
+    assert pack(ranker).card.calibration is None
+    assert len(repr(calibrated)) < 40
+
+
+@pytest.mark.parametrize("name", ["resnet18", "hf-hub:someone/net.tag", "../net.tag", "no_such_net.tag"])
+def test_a_backbone_is_only_ever_one_of_timms_own(name):
+    with pytest.raises((ValueError, InvalidInput), match=r"resnet18\.a1_in1k"):
+        Ranker(Card(network=Network(backbone=name)))

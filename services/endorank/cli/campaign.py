@@ -48,9 +48,10 @@ def start(
         return getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
 
     client = connect(server)
-    plan = client.campaign().plan or Plan()
-    if is_given("preset"):
-        plan = plan.changed(recipe=Preset(preset).recipe)
+    standing = client.campaign()
+    plan = standing.plan or Plan()
+    if is_given("preset") or standing.plan is None:
+        plan = plan.changed(recipe=Preset(preset).recipe_for(standing.pool.plain_images))
     options = {"r": r, "s": s, "k": k, "unit": unit, "strategy": strategy, "seed": seed}
     given = {name: value for name, value in options.items() if is_given(name)}
     plan = plan.changed(**(given | changes_of(changes)))

@@ -42,12 +42,13 @@ class Imported(Value):
 
 
 class PoolSize(Value):
-    """The number of frames in each split, and of patients in all."""
+    """The number of frames in each split, and of patients in all; and whether they are plain images."""
 
     training: int = 0
     validation: int = 0
     test: int = 0
     patients: int = 0
+    plain_images: bool = False
 
 
 class Kind(Word):

@@ -187,7 +187,7 @@ class Pool:
         with self._database.read() as sql:
             frame_counts = dict(sql.execute(by_split.group_by(patients.c.split)).all())
             patient_count = sql.scalar(sa.select(sa.func.count()).select_from(patients))
-        return PoolSize(**frame_counts, patients=patient_count)
+        return PoolSize(**frame_counts, patients=patient_count, plain_images=self.is_plain())
 
     def is_plain(self) -> bool:
         """Whether the pool holds plain images, rather than endoscopy frames."""

@@ -1,14 +1,15 @@
 """Everything about a model but its weights. Reading it needs no torch."""
 
 import hashlib
-from typing import Literal, Self
+import re
+from typing import Self
 
 from pydantic import Field, model_validator
 
 from endorank.ranker.calibration import Calibration
 from endorank.values import Value
 
-FORMAT_VERSION = 2  # 1 is the same, but has no gate
+FORMAT_VERSION = 2  # 1 is the same, but has no gate and no int8
 DINOV2_BLOCKS = 12
 DINOV2_PATCH = 14
 DENSENET_DEPTHS = (121, 161, 169, 201)
@@ -18,7 +19,8 @@ UNFAMILIAR = "unfamiliar"  # the gate's reason for a frame that is far from all 
 class Network(Value):
     """A ranker's architecture, and its dropout."""
 
-    backbone: Literal["dinov2", "densenet"] = "dinov2"
+    # "dinov2", "densenet", or a network of timm's with the tag of its weights, such as "resnet18.a1_in1k".
+    backbone: str = "dinov2"
     depth: int = Field(DINOV2_BLOCKS, ge=1)  # DINOv2's blocks, or DenseNet's layers
     trained_blocks: int = Field(8, ge=0)  # DINOv2's last ones, if it has as many; DenseNet is all trained
     dropout: float = Field(0.1, ge=0, lt=1)
@@ -29,6 +31,10 @@ class Network(Value):
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
         """Refuse a shape for which there are no pretrained weights."""
+        if self.is_any_timm and not re.fullmatch(r"\w+\.[\w-]+", self.backbone, re.ASCII):
+            raise ValueError(
+                "a backbone is dinov2, densenet, or timm's name with its tag, as resnet18.a1_in1k"
+            )
         if self.backbone == "densenet" and self.depth not in DENSENET_DEPTHS:
             raise ValueError(f"DenseNet's depth is one of {DENSENET_DEPTHS}")
         if self.backbone == "dinov2" and self.depth > DINOV2_BLOCKS:
@@ -36,6 +42,10 @@ class Network(Value):
         if self.backbone == "dinov2" and self.side % DINOV2_PATCH:
             raise ValueError(f"DINOv2 needs a side that is a multiple of {DINOV2_PATCH}")
         return self
+
+    @property
+    def is_any_timm(self) -> bool:
+        return self.backbone not in ("dinov2", "densenet")
 
     @property
     def can_have_gate(self) -> bool:
@@ -46,7 +56,9 @@ class Network(Value):
         """The name of the backbone and its pretrained weights in timm."""
         if self.backbone == "dinov2":
             return "vit_small_patch14_dinov2.lvd142m"
-        return f"densenet{self.depth}.tv_in1k"
+        if self.backbone == "densenet":
+            return f"densenet{self.depth}.tv_in1k"
+        return self.backbone
 
 
 class Preprocessing(Value):
@@ -75,6 +87,7 @@ class Card(Value):
     network: Network = Network()
     preprocessing: Preprocessing = Preprocessing()
     mask_seed: int = Field(0, ge=0)  # of the T dropout masks
+    int8: bool = False  # whether a CPU scores with DINOv2's blocks in 8-bit integers
     weights_sha256: str = Field("", pattern="^([0-9a-f]{64})?$")
     gate: GateCard | None = None
     calibration: Calibration | None = None

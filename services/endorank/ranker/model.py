@@ -28,6 +28,9 @@ class Model:
         if hashlib.sha256(self.weights).hexdigest() != self.card.weights_sha256:
             raise InvalidInput(f"{WEIGHTS_FILE} is damaged, or belongs to another {CARD_FILE}")
 
+    def __repr__(self) -> str:
+        return f"Model(id={self.id!r})"
+
     @cached_property
     def card(self) -> Card:
         return _decode_card(self.encoded_card)
@@ -41,14 +44,16 @@ class Model:
         return Model(self.card.model_copy(update=fields).encode(), self.weights)
 
     @classmethod
-    def read(cls, folder: Path) -> "Model":
+    def read(cls, folder: Path | str) -> "Model":
+        folder = Path(folder)
         for name in (CARD_FILE, WEIGHTS_FILE):
             if not (folder / name).is_file():
                 raise NotFound(f"{folder} is not a model folder: it has no {name}")
         return cls((folder / CARD_FILE).read_bytes(), (folder / WEIGHTS_FILE).read_bytes())
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path | str) -> None:
         """Write the model's folder, with a text for people that is no part of the model."""
+        folder = Path(folder)
         files = {folder / WEIGHTS_FILE: self.weights, folder / CARD_FILE: self.encoded_card}
         text_file = readme_file(folder)
         if text_file:

@@ -8,10 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from endorank.errors import InvalidInput
 from endorank.frames.cleaning import squared
 from endorank.frames.decoding import Pixels
-from endorank.ranker.backbones import DenseNet, Dinov2
-from endorank.ranker.card import FORMAT_VERSION, Card
+from endorank.ranker.any_timm import AnyTimm
+from endorank.ranker.backbone import Backbone, NewDropout
+from endorank.ranker.card import FORMAT_VERSION, Card, Network
+from endorank.ranker.densenet import DenseNet
+from endorank.ranker.dinov2 import Dinov2
 from endorank.ranker.dropout import SeededDropout
 from endorank.ranker.gate import USABLE, Gate
 
@@ -41,14 +45,20 @@ class Ranker(nn.Module):
         def new_dropout(rate: float) -> SeededDropout:
             return SeededDropout(rate, network.passes, seed=(card.mask_seed, next(layer_numbers)))
 
-        backbone_class = Dinov2 if network.backbone == "dinov2" else DenseNet
-        self.backbone = backbone_class(network, new_dropout)
+        self.backbone = _backbone(network, new_dropout)
         self.drop_features = new_dropout(network.dropout)
         self.head = nn.Linear(self.backbone.width, 1, bias=False)  # a bias cancels in every pair
         nn.init.zeros_(self.head.weight)
         # Each mask shifts all scores alike. Taking that out leaves the spread that bears on order.
         self.register_buffer("centres", torch.zeros(network.passes))
-        self.gate = Gate(card.gate, self.backbone.description_width) if card.gate else None
+        self.gate = Gate(card.gate, self.dinov2.description_width) if card.gate else None
+
+    @property
+    def dinov2(self) -> Dinov2:
+        """The backbone, for the gate and for int8, which no other has."""
+        if not isinstance(self.backbone, Dinov2):
+            raise TypeError(f"the backbone is {self.card.network.backbone}, not DINOv2")
+        return self.backbone
 
     def set_gate(self, gate: Gate | None) -> None:
         self.gate = gate
@@ -56,6 +66,8 @@ class Ranker(nn.Module):
 
     def inputs(self, frames: Sequence[Pixels]) -> Tensor:
         """Resize and normalise frames, to [B, 3, side, side]. This is all that a model adds to cleaning."""
+        if any(frame.dtype != np.uint8 for frame in frames):
+            raise InvalidInput("a frame is an array of uint8, from 0 to 255")
         side = self.card.network.side
         device = self.centres.device
         squares = [frame if frame.shape == (side, side, 3) else squared(frame, side) for frame in frames]
@@ -85,11 +97,11 @@ class Ranker(nn.Module):
         mean_features = features.unflatten(0, by_frame).mean(dim=1)
         if self.gate is None:
             return Passes(scores, mean_features, torch.full((len(images),), USABLE, device=images.device))
-        return Passes(scores, mean_features, self.gate(self.backbone.describe(state)))
+        return Passes(scores, mean_features, self.gate(self.dinov2.describe(state)))
 
     def describe(self, images: Tensor) -> Tensor:
         """What a gate judges these images by, as [B, the backbone's description width]."""
-        return self.backbone.describe(self.backbone.trunk(images, patch_share=1.0))
+        return self.dinov2.describe(self.backbone.trunk(images, patch_share=1.0))
 
     def heat_map(self, image: Tensor) -> Tensor:
         """How much each part of an image [1, 3, side, side] raises its score, as [rows, columns]."""
@@ -99,3 +111,11 @@ class Ranker(nn.Module):
         """Apply the head in full precision: [rows, width] to [rows]."""
         with torch.autocast(features.device.type, enabled=False):
             return self.head(self.drop_features(features.float())).squeeze(1)
+
+
+def _backbone(network: Network, new_dropout: NewDropout) -> Backbone:
+    if network.backbone == "dinov2":
+        return Dinov2(network, new_dropout)
+    if network.backbone == "densenet":
+        return DenseNet(network, new_dropout)
+    return AnyTimm(network)

@@ -19,17 +19,26 @@ def tensor_bytes(tensors: dict[str, torch.Tensor]) -> bytes:
 
 
 def pack(ranker: Ranker) -> Model:
-    """A ranker as a model that can be stored: its weights, and a card that has their hash."""
+    """A ranker as a model that can be stored: its weights, and a card that has their hash.
+
+    A calibration stays only if the weights are those that it was fitted to.
+    """
     weights = tensor_bytes(ranker.state_dict())
-    card = ranker.card.model_copy(update={"weights_sha256": hashlib.sha256(weights).hexdigest()})
+    sha256 = hashlib.sha256(weights).hexdigest()
+    was_trained_further = ranker.card.weights_sha256 not in ("", sha256)
+    calibration = None if was_trained_further else ranker.card.calibration
+    card = ranker.card.model_copy(update={"weights_sha256": sha256, "calibration": calibration})
     return Model(card.encode(), weights)
 
 
 def unpack(model: Model) -> Ranker:
     """A stored model as a ranker on the CPU, in evaluation mode."""
-    with torch.device("meta"):  # skips drawing initial weights only to overwrite them
+    if model.card.network.is_any_timm:  # it may have buffers that are computed, and not stored
         ranker = Ranker(model.card)
-    ranker.to_empty(device="cpu")
+    else:
+        with torch.device("meta"):  # skips drawing initial weights only to overwrite them
+            ranker = Ranker(model.card)
+        ranker.to_empty(device="cpu")
     try:
         ranker.load_state_dict(safetensors.torch.load(model.weights))
     except (RuntimeError, safetensors.SafetensorError):
@@ -42,7 +51,7 @@ def pretrained(card: Card, folder: Path | None = None) -> Ranker:
     ranker = Ranker(card)
     file = pretrained_file(card.network, folder)
     try:
-        ranker.backbone.load_pretrained(safetensors.torch.load_file(file))
+        ranker.backbone.load_pretrained(file)
     except (KeyError, RuntimeError, safetensors.SafetensorError):
         raise InvalidInput(f"{file} does not hold the weights of timm/{card.network.timm_name}") from None
     return ranker

@@ -26,7 +26,10 @@ class LoadedModel:
         dtype = scoring_dtype(device)
         self.side = ranker.card.network.side
         self._ranker = copy.deepcopy(ranker).to(device).eval().requires_grad_(False)
-        self._ranker.backbone.round_for_scoring(dtype)
+        if ranker.card.int8 and device.type == "cpu":
+            self._ranker.dinov2.round_to_int8()
+        else:
+            self._ranker.backbone.round_for_scoring(dtype)
         self.frames_per_batch = ranker.backbone.frames_per_batch
         self.passes: Score = self._ranker.passes
         self._verdicts = np.array(ranker.card.gate.verdicts if ranker.card.gate else [""])

@@ -8,11 +8,13 @@ from pydantic import Field
 from endorank.ranker.card import Network
 from endorank.values import Value
 
+PLAIN_SIDE = 224
+
 
 class Recipe(Value):
     """A network, and the settings with which it is trained. The defaults are the fast preset."""
 
-    network: Network = Network()
+    network: Network = Network(side=140)
     epochs: int = Field(20, ge=1)
     warm_epochs: int = Field(12, ge=0)  # when a round starts from the last one's weights; 0 starts afresh
     min_steps: int = Field(240, ge=0)  # from pretrained weights, however few the pairs
@@ -26,6 +28,7 @@ class Recipe(Value):
     one_cycle: bool = True  # warm up, then anneal; otherwise the rates are constant
     patch_share: float = Field(0.6, gt=0, le=1)  # of a frame's patches that DINOv2 sees in a step
     gate_views: int = Field(2000, ge=0)  # the most views of usable frames that the gate learns from
+    int8: bool = True  # whether a CPU scores in 8-bit integers, if the backbone is DINOv2
 
     def steps(self, pairs: int, *, warm: bool = False) -> int:
         """How many steps training on this many pairs takes; `warm` if it starts from a trained ranker."""
@@ -45,6 +48,10 @@ class Preset(StrEnum):
     def recipe(self) -> Recipe:
         return _PAPER if self is Preset.PAPER else Recipe()
 
+    def recipe_for(self, plain_images: bool) -> Recipe:
+        """The recipe, with a larger side for plain images: X-rays lose accuracy at the usual one."""
+        return self.recipe.changed(side=PLAIN_SIDE) if plain_images else self.recipe
+
 
 _PAPER = Recipe(  # Kadota et al., section 4.2
     network=Network(backbone="densenet", depth=169, dropout=0.2),
@@ -58,4 +65,5 @@ _PAPER = Recipe(  # Kadota et al., section 4.2
     one_cycle=False,
     patch_share=1.0,
     gate_views=0,
+    int8=False,
 )

@@ -26,7 +26,7 @@ from endorank.v1 import models_pb2 as endorank_dot_v1_dot_models__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x65ndorank/v1/campaign.proto\x12\x0b\x65ndorank.v1\x1a\x18\x65ndorank/v1/models.proto\x1a\x1cgoogle/protobuf/struct.proto\"e\n\tPoolImage\x12\r\n\x05image\x18\x01 \x01(\x0c\x12\x17\n\npatient_id\x18\x02 \x01(\tH\x00\x88\x01\x01\x12!\n\x05split\x18\x03 \x01(\x0e\x32\x12.endorank.v1.SplitB\r\n\x0b_patient_id\"i\n\x08Imported\x12%\n\x07outcome\x18\x01 \x01(\x0e\x32\x14.endorank.v1.Outcome\x12\x10\n\x03key\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05\x65rror\x18\x03 \x01(\tH\x01\x88\x01\x01\x42\x06\n\x04_keyB\x08\n\x06_error\"l\n\x13ImportFramesRequest\x12&\n\x06images\x18\x01 \x03(\x0b\x32\x16.endorank.v1.PoolImage\x12\x14\n\x0cplain_images\x18\x02 \x01(\x08\x12\x17\n\x0fmax_per_patient\x18\x03 \x01(\r\">\n\x14ImportFramesResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.endorank.v1.Imported\"?\n\x12ImportStudyRequest\x12\x10\n\x08study_id\x18\x01 \x01(\t\x12\x17\n\x0fmax_per_patient\x18\x02 \x01(\r\"=\n\x13ImportStudyResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.endorank.v1.Imported\"\x8e\x02\n\tSelection\x12\'\n\x08strategy\x18\x01 \x01(\x0e\x32\x15.endorank.v1.Strategy\x12\x17\n\ncandidates\x18\x02 \x01(\rH\x00\x88\x01\x01\x12\x16\n\tdimension\x18\x03 \x01(\rH\x01\x88\x01\x01\x12\x12\n\x05\x64\x65lta\x18\x04 \x01(\x01H\x02\x88\x01\x01\x12\x12\n\x05ridge\x18\x05 \x01(\x01H\x03\x88\x01\x01\x12\x16\n\tshortlist\x18\x06 \x01(\x01H\x04\x88\x01\x01\x12\x18\n\x0btemperature\x18\x07 \x01(\x01H\x05\x88\x01\x01\x42\r\n\x0b_candidatesB\x0c\n\n_dimensionB\x08\n\x06_deltaB\x08\n\x06_ridgeB\x0c\n\n_shortlistB\x0e\n\x0c_temperature\"\xb8\x03\n\x04Plan\x12\x0e\n\x01r\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x01s\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x01k\x18\x03 \x01(\rH\x02\x88\x01\x01\x12\x1f\n\x04unit\x18\x04 \x01(\x0e\x32\x11.endorank.v1.Unit\x12)\n\tselection\x18\x05 \x01(\x0b\x32\x16.endorank.v1.Selection\x12\'\n\x06recipe\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x11\n\x04seed\x18\x07 \x01(\rH\x03\x88\x01\x01\x12\x17\n\ntest_pairs\x18\x08 \x01(\rH\x04\x88\x01\x01\x12\x1e\n\x11validation_grades\x18\t \x01(\rH\x05\x88\x01\x01\x12\x19\n\x0crepeat_share\x18\n \x01(\x01H\x06\x88\x01\x01\x12\x16\n\ttop_grade\x18\x0b \x01(\rH\x07\x88\x01\x01\x12-\n\x0e\x66irst_strategy\x18\x0c \x01(\x0e\x32\x15.endorank.v1.StrategyB\x04\n\x02_rB\x04\n\x02_sB\x04\n\x02_kB\x07\n\x05_seedB\r\n\x0b_test_pairsB\x14\n\x12_validation_gradesB\x0f\n\r_repeat_shareB\x0c\n\n_top_grade\"C\n\x08Progress\x12\x0c\n\x04step\x18\x01 \x01(\r\x12\r\n\x05steps\x18\x02 \x01(\r\x12\x11\n\x04loss\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x07\n\x05_loss\"\xc5\x01\n\x05Round\x12\x0e\n\x06number\x18\x01 \x01(\r\x12!\n\x05stage\x18\x02 \x01(\x0e\x32\x12.endorank.v1.Stage\x12\r\n\x05\x61sked\x18\x03 \x01(\r\x12\x0c\n\x04open\x18\x04 \x01(\r\x12\'\n\x08progress\x18\x05 \x01(\x0b\x32\x15.endorank.v1.Progress\x12\x12\n\x05\x65rror\x18\x06 \x01(\tH\x00\x88\x01\x01\x12%\n\x05model\x18\x07 \x01(\x0b\x32\x16.endorank.v1.ModelInfoB\x08\n\x06_error\"%\n\x05Share\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12\r\n\x05total\x18\x02 \x01(\r\"\x86\x01\n\tAgreement\x12*\n\x0e\x62\x65tween_raters\x18\x01 \x01(\x0b\x32\x12.endorank.v1.Share\x12%\n\twith_self\x18\x02 \x01(\x0b\x32\x12.endorank.v1.Share\x12&\n\nleft_worse\x18\x03 \x01(\x0b\x32\x12.endorank.v1.Share\"d\n\x04\x43ost\x12\x0f\n\x07\x61nswers\x18\x01 \x01(\r\x12\x16\n\x0etraining_pairs\x18\x02 \x01(\r\x12\x12\n\ntest_pairs\x18\x03 \x01(\r\x12\x0e\n\x06grades\x18\x04 \x01(\r\x12\x0f\n\x07seconds\x18\x05 \x01(\x01\"P\n\x08PoolSize\x12\x10\n\x08training\x18\x01 \x01(\r\x12\x12\n\nvalidation\x18\x02 \x01(\r\x12\x0c\n\x04test\x18\x03 \x01(\r\x12\x10\n\x08patients\x18\x04 \x01(\r\"\xd0\x01\n\x08Standing\x12#\n\x04pool\x18\x01 \x01(\x0b\x32\x15.endorank.v1.PoolSize\x12\x1f\n\x04plan\x18\x02 \x01(\x0b\x32\x11.endorank.v1.Plan\x12\"\n\x06rounds\x18\x03 \x03(\x0b\x32\x12.endorank.v1.Round\x12\x1f\n\x04\x63ost\x18\x04 \x01(\x0b\x32\x11.endorank.v1.Cost\x12)\n\tagreement\x18\x05 \x01(\x0b\x32\x16.endorank.v1.Agreement\x12\x0e\n\x06\x61\x64vice\x18\x06 \x01(\t\"\x14\n\x12GetPoolSizeRequest\":\n\x13GetPoolSizeResponse\x12#\n\x04pool\x18\x01 \x01(\x0b\x32\x15.endorank.v1.PoolSize\"7\n\x14StartCampaignRequest\x12\x1f\n\x04plan\x18\x01 \x01(\x0b\x32\x11.endorank.v1.Plan\"@\n\x15StartCampaignResponse\x12\'\n\x08standing\x18\x01 \x01(\x0b\x32\x15.endorank.v1.Standing\"\x14\n\x12GetCampaignRequest\">\n\x13GetCampaignResponse\x12\'\n\x08standing\x18\x01 \x01(\x0b\x32\x15.endorank.v1.Standing\"!\n\x10NextRoundRequest\x12\r\n\x05\x66orce\x18\x01 \x01(\x08\"<\n\x11NextRoundResponse\x12\'\n\x08standing\x18\x01 \x01(\x0b\x32\x15.endorank.v1.Standing\"\x17\n\x15\x43\x61ncelTrainingRequest\"A\n\x16\x43\x61ncelTrainingResponse\x12\'\n\x08standing\x18\x01 \x01(\x0b\x32\x15.endorank.v1.Standing*X\n\x05Split\x12\x15\n\x11SPLIT_UNSPECIFIED\x10\x00\x12\x12\n\x0eSPLIT_TRAINING\x10\x01\x12\x14\n\x10SPLIT_VALIDATION\x10\x02\x12\x0e\n\nSPLIT_TEST\x10\x03*\xbc\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x11\n\rOUTCOME_ADDED\x10\x01\x12\x19\n\x15OUTCOME_ALREADY_THERE\x10\x02\x12\x1a\n\x16OUTCOME_NEAR_DUPLICATE\x10\x03\x12\x1a\n\x16OUTCOME_NOT_ASSESSABLE\x10\x04\x12\x1c\n\x18OUTCOME_OVER_PATIENT_CAP\x10\x05\x12\x14\n\x10OUTCOME_REJECTED\x10\x06*>\n\x04Unit\x12\x14\n\x10UNIT_UNSPECIFIED\x10\x00\x12\x10\n\x0cUNIT_PERCENT\x10\x01\x12\x0e\n\nUNIT_PAIRS\x10\x02*\x97\x01\n\x08Strategy\x12\x18\n\x14STRATEGY_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTRATEGY_RANDOM\x10\x01\x12\x18\n\x14STRATEGY_UNCERTAINTY\x10\x02\x12\x13\n\x0fSTRATEGY_FISHER\x10\x03\x12\x12\n\x0eSTRATEGY_TRACE\x10\x04\x12\x19\n\x15STRATEGY_RANDOM_PAIRS\x10\x05*X\n\x05Stage\x12\x15\n\x11STAGE_UNSPECIFIED\x10\x00\x12\x14\n\x10STAGE_COLLECTING\x10\x01\x12\x12\n\x0eSTAGE_TRAINING\x10\x02\x12\x0e\n\nSTAGE_DONE\x10\x03\x32\xdb\x04\n\x0f\x43\x61mpaignService\x12S\n\x0cImportFrames\x12 .endorank.v1.ImportFramesRequest\x1a!.endorank.v1.ImportFramesResponse\x12P\n\x0bImportStudy\x12\x1f.endorank.v1.ImportStudyRequest\x1a .endorank.v1.ImportStudyResponse\x12P\n\x0bGetPoolSize\x12\x1f.endorank.v1.GetPoolSizeRequest\x1a .endorank.v1.GetPoolSizeResponse\x12V\n\rStartCampaign\x12!.endorank.v1.StartCampaignRequest\x1a\".endorank.v1.StartCampaignResponse\x12P\n\x0bGetCampaign\x12\x1f.endorank.v1.GetCampaignRequest\x1a .endorank.v1.GetCampaignResponse\x12J\n\tNextRound\x12\x1d.endorank.v1.NextRoundRequest\x1a\x1e.endorank.v1.NextRoundResponse\x12Y\n\x0e\x43\x61ncelTraining\x12\".endorank.v1.CancelTrainingRequest\x1a#.endorank.v1.CancelTrainingResponseB\x18Z\x16\x65ndorank/v1;endorankv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x65ndorank/v1/campaign.proto\x12\x0b\x65ndorank.v1\x1a\x18\x65ndorank/v1/models.proto\x1a\x1cgoogle/protobuf/struct.proto\"e\n\tPoolImage\x12\r\n\x05image\x18\x01 \x01(\x0c\x12\x17\n\npatient_id\x18\x02 \x01(\tH\x00\x88\x01\x01\x12!\n\x05split\x18\x03 \x01(\x0e\x32\x12.endorank.v1.SplitB\r\n\x0b_patient_id\"i\n\x08Imported\x12%\n\x07outcome\x18\x01 \x01(\x0e\x32\x14.endorank.v1.Outcome\x12\x10\n\x03key\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05\x65rror\x18\x03 \x01(\tH\x01\x88\x01\x01\x42\x06\n\x04_keyB\x08\n\x06_error\"l\n\x13ImportFramesRequest\x12&\n\x06images\x18\x01 \x03(\x0b\x32\x16.endorank.v1.PoolImage\x12\x14\n\x0cplain_images\x18\x02 \x01(\x08\x12\x17\n\x0fmax_per_patient\x18\x03 \x01(\r\">\n\x14ImportFramesResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.endorank.v1.Imported\"?\n\x12ImportStudyRequest\x12\x10\n\x08study_id\x18\x01 \x01(\t\x12\x17\n\x0fmax_per_patient\x18\x02 \x01(\r\"=\n\x13ImportStudyResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.endorank.v1.Imported\"\x8e\x02\n\tSelection\x12\'\n\x08strategy\x18\x01 \x01(\x0e\x32\x15.endorank.v1.Strategy\x12\x17\n\ncandidates\x18\x02 \x01(\rH\x00\x88\x01\x01\x12\x16\n\tdimension\x18\x03 \x01(\rH\x01\x88\x01\x01\x12\x12\n\x05\x64\x65lta\x18\x04 \x01(\x01H\x02\x88\x01\x01\x12\x12\n\x05ridge\x18\x05 \x01(\x01H\x03\x88\x01\x01\x12\x16\n\tshortlist\x18\x06 \x01(\x01H\x04\x88\x01\x01\x12\x18\n\x0btemperature\x18\x07 \x01(\x01H\x05\x88\x01\x01\x42\r\n\x0b_candidatesB\x0c\n\n_dimensionB\x08\n\x06_deltaB\x08\n\x06_ridgeB\x0c\n\n_shortlistB\x0e\n\x0c_temperature\"\xb8\x03\n\x04Plan\x12\x0e\n\x01r\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x01s\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x01k\x18\x03 \x01(\rH\x02\x88\x01\x01\x12\x1f\n\x04unit\x18\x04 \x01(\x0e\x32\x11.endorank.v1.Unit\x12)\n\tselection\x18\x05 \x01(\x0b\x32\x16.endorank.v1.Selection\x12\'\n\x06recipe\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x11\n\x04seed\x18\x07 \x01(\rH\x03\x88\x01\x01\x12\x17\n\ntest_pairs\x18\x08 \x01(\rH\x04\x88\x01\x01\x12\x1e\n\x11validation_grades\x18\t \x01(\rH\x05\x88\x01\x01\x12\x19\n\x0crepeat_share\x18\n \x01(\x01H\x06\x88\x01\x01\x12\x16\n\ttop_grade\x18\x0b \x01(\rH\x07\x88\x01\x01\x12-\n\x0e\x66irst_strategy\x18\x0c \x01(\x0e\x32\x15.endorank.v1.StrategyB\x04\n\x02_rB\x04\n\x02_sB\x04\n\x02_kB\x07\n\x05_seedB\r\n\x0b_test_pairsB\x14\n\x12_validation_gradesB\x0f\n\r_repeat_shareB\x0c\n\n_top_grade\"C\n\x08Progress\x12\x0c\n\x04step\x18\x01 \x01(\r\x12\r\n\x05steps\x18\x02 \x01(\r\x12\x11\n\x04loss\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x07\n\x05_loss\"\xc5\x01\n\x05Round\x12\x0e\n\x06number\x18\x01 \x01(\r\x12!\n\x05stage\x18\x02 \x01(\x0e\x32\x12.endorank.v1.Stage\x12\r\n\x05\x61sked\x18\x03 \x01(\r\x12\x0c\n\x04open\x18\x04 \x01(\r\x12\'\n\x08progress\x18\x05 \x01(\x0b\x32\x15.endorank.v1.Progress\x12\x12\n\x05\x65rror\x18\x06 \x01(\tH\x00\x88\x01\x01\x12%\n\x05model\x18\x07 \x01(\x0b\x32\x16.endorank.v1.ModelInfoB\x08\n\x06_error\"%\n\x05Share\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12\r\n\x05total\x18\x02 \x01(\r\"\x86\x01\n\tAgreement\x12*\n\x0e\x62\x65tween_raters\x18\x01 \x01(\x0b\x32\x12.endorank.v1.Share\x12%\n\twith_self\x18\x02 \x01(\x0b\x32\x12.endorank.v1.Share\x12&\n\nleft_worse\x18\x03 \x01(\x0b\x32\x12.endorank.v1.Share\"d\n\x04\x43ost\x12\x0f\n\x07\x61nswers\x18\x01 \x01(\r\x12\x16\n\x0etraining_pairs\x18\x02 \x01(\r\x12\x12\n\ntest_pairs\x18\x03 \x01(\r\x12\x0e\n\x06grades\x18\x04 \x01(\r\x12\x0f\n\x07seconds\x18\x05 \x01(\x01\"f\n\x08PoolSize\x12\x10\n\x08training\x18\x01 \x01(\r\x12\x12\n\nvalidation\x18\x02 \x01(\r\x12\x0c\n\x04test\x18\x03 \x01(\r\x12\x10\n\x08patients\x18\x04 \x01(\r\x12\x14\n\x0cplain_images\x18\x05 \x01(\x08\"\xd0\x01\n\x08Standing\x12#\n\x04pool\x18\x01 \x01(\x0b\x32\x15.endorank.v1.PoolSize\x12\x1f\n\x04plan\x18\x02 \x01(\x0b\x32\x11.endorank.v1.Plan\x12\"\n\x06rounds\x18\x03 \x03(\x0b\x32\x12.endorank.v1.Round\x12\x1f\n\x04\x63ost\x18\x04 \x01(\x0b\x32\x11.endorank.v1.Cost\x12)\n\tagreement\x18\x05 \x01(\x0b\x32\x16.endorank.v1.Agreement\x12\x0e\n\x06\x61\x64vice\x18\x06 \x01(\t\"\x14\n\x12GetPoolSizeRequest\":\n\x13GetPoolSizeResponse\x12#\n\x04pool\x18\x01 \x01(\x0b\x32\x15.endorank.v1.PoolSize\"7\n\x14StartCampaignRequest\x12\x1f\n\x04plan\x18\x01 \x01(\x0b\x32\x11.endorank.v1.Plan\"@\n\x15StartCampaignResponse\x12\'\n\x08standing\x18\x01 \x01(\x0b\x32\x15.endorank.v1.Standing\"\x14\n\x12GetCampaignRequest\">\n\x13GetCampaignResponse\x12\'\n\x08standing\x18\x01 \x01(\x0b\x32\x15.endorank.v1.Standing\"!\n\x10NextRoundRequest\x12\r\n\x05\x66orce\x18\x01 \x01(\x08\"<\n\x11NextRoundResponse\x12\'\n\x08standing\x18\x01 \x01(\x0b\x32\x15.endorank.v1.Standing\"\x17\n\x15\x43\x61ncelTrainingRequest\"A\n\x16\x43\x61ncelTrainingResponse\x12\'\n\x08standing\x18\x01 \x01(\x0b\x32\x15.endorank.v1.Standing*X\n\x05Split\x12\x15\n\x11SPLIT_UNSPECIFIED\x10\x00\x12\x12\n\x0eSPLIT_TRAINING\x10\x01\x12\x14\n\x10SPLIT_VALIDATION\x10\x02\x12\x0e\n\nSPLIT_TEST\x10\x03*\xbc\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x11\n\rOUTCOME_ADDED\x10\x01\x12\x19\n\x15OUTCOME_ALREADY_THERE\x10\x02\x12\x1a\n\x16OUTCOME_NEAR_DUPLICATE\x10\x03\x12\x1a\n\x16OUTCOME_NOT_ASSESSABLE\x10\x04\x12\x1c\n\x18OUTCOME_OVER_PATIENT_CAP\x10\x05\x12\x14\n\x10OUTCOME_REJECTED\x10\x06*>\n\x04Unit\x12\x14\n\x10UNIT_UNSPECIFIED\x10\x00\x12\x10\n\x0cUNIT_PERCENT\x10\x01\x12\x0e\n\nUNIT_PAIRS\x10\x02*\x97\x01\n\x08Strategy\x12\x18\n\x14STRATEGY_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTRATEGY_RANDOM\x10\x01\x12\x18\n\x14STRATEGY_UNCERTAINTY\x10\x02\x12\x13\n\x0fSTRATEGY_FISHER\x10\x03\x12\x12\n\x0eSTRATEGY_TRACE\x10\x04\x12\x19\n\x15STRATEGY_RANDOM_PAIRS\x10\x05*X\n\x05Stage\x12\x15\n\x11STAGE_UNSPECIFIED\x10\x00\x12\x14\n\x10STAGE_COLLECTING\x10\x01\x12\x12\n\x0eSTAGE_TRAINING\x10\x02\x12\x0e\n\nSTAGE_DONE\x10\x03\x32\xdb\x04\n\x0f\x43\x61mpaignService\x12S\n\x0cImportFrames\x12 .endorank.v1.ImportFramesRequest\x1a!.endorank.v1.ImportFramesResponse\x12P\n\x0bImportStudy\x12\x1f.endorank.v1.ImportStudyRequest\x1a .endorank.v1.ImportStudyResponse\x12P\n\x0bGetPoolSize\x12\x1f.endorank.v1.GetPoolSizeRequest\x1a .endorank.v1.GetPoolSizeResponse\x12V\n\rStartCampaign\x12!.endorank.v1.StartCampaignRequest\x1a\".endorank.v1.StartCampaignResponse\x12P\n\x0bGetCampaign\x12\x1f.endorank.v1.GetCampaignRequest\x1a .endorank.v1.GetCampaignResponse\x12J\n\tNextRound\x12\x1d.endorank.v1.NextRoundRequest\x1a\x1e.endorank.v1.NextRoundResponse\x12Y\n\x0e\x43\x61ncelTraining\x12\".endorank.v1.CancelTrainingRequest\x1a#.endorank.v1.CancelTrainingResponseB\x18Z\x16\x65ndorank/v1;endorankv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,16 +34,16 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'endorank.v1.campaign_pb2', 
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z\026endorank/v1;endorankv1'
-  _globals['_SPLIT']._serialized_start=2647
-  _globals['_SPLIT']._serialized_end=2735
-  _globals['_OUTCOME']._serialized_start=2738
-  _globals['_OUTCOME']._serialized_end=2926
-  _globals['_UNIT']._serialized_start=2928
-  _globals['_UNIT']._serialized_end=2990
-  _globals['_STRATEGY']._serialized_start=2993
-  _globals['_STRATEGY']._serialized_end=3144
-  _globals['_STAGE']._serialized_start=3146
-  _globals['_STAGE']._serialized_end=3234
+  _globals['_SPLIT']._serialized_start=2669
+  _globals['_SPLIT']._serialized_end=2757
+  _globals['_OUTCOME']._serialized_start=2760
+  _globals['_OUTCOME']._serialized_end=2948
+  _globals['_UNIT']._serialized_start=2950
+  _globals['_UNIT']._serialized_end=3012
+  _globals['_STRATEGY']._serialized_start=3015
+  _globals['_STRATEGY']._serialized_end=3166
+  _globals['_STAGE']._serialized_start=3168
+  _globals['_STAGE']._serialized_end=3256
   _globals['_POOLIMAGE']._serialized_start=99
   _globals['_POOLIMAGE']._serialized_end=200
   _globals['_IMPORTED']._serialized_start=202
@@ -71,29 +71,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_COST']._serialized_start=1772
   _globals['_COST']._serialized_end=1872
   _globals['_POOLSIZE']._serialized_start=1874
-  _globals['_POOLSIZE']._serialized_end=1954
-  _globals['_STANDING']._serialized_start=1957
-  _globals['_STANDING']._serialized_end=2165
-  _globals['_GETPOOLSIZEREQUEST']._serialized_start=2167
-  _globals['_GETPOOLSIZEREQUEST']._serialized_end=2187
-  _globals['_GETPOOLSIZERESPONSE']._serialized_start=2189
-  _globals['_GETPOOLSIZERESPONSE']._serialized_end=2247
-  _globals['_STARTCAMPAIGNREQUEST']._serialized_start=2249
-  _globals['_STARTCAMPAIGNREQUEST']._serialized_end=2304
-  _globals['_STARTCAMPAIGNRESPONSE']._serialized_start=2306
-  _globals['_STARTCAMPAIGNRESPONSE']._serialized_end=2370
-  _globals['_GETCAMPAIGNREQUEST']._serialized_start=2372
-  _globals['_GETCAMPAIGNREQUEST']._serialized_end=2392
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=2394
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=2456
-  _globals['_NEXTROUNDREQUEST']._serialized_start=2458
-  _globals['_NEXTROUNDREQUEST']._serialized_end=2491
-  _globals['_NEXTROUNDRESPONSE']._serialized_start=2493
-  _globals['_NEXTROUNDRESPONSE']._serialized_end=2553
-  _globals['_CANCELTRAININGREQUEST']._serialized_start=2555
-  _globals['_CANCELTRAININGREQUEST']._serialized_end=2578
-  _globals['_CANCELTRAININGRESPONSE']._serialized_start=2580
-  _globals['_CANCELTRAININGRESPONSE']._serialized_end=2645
-  _globals['_CAMPAIGNSERVICE']._serialized_start=3237
-  _globals['_CAMPAIGNSERVICE']._serialized_end=3840
+  _globals['_POOLSIZE']._serialized_end=1976
+  _globals['_STANDING']._serialized_start=1979
+  _globals['_STANDING']._serialized_end=2187
+  _globals['_GETPOOLSIZEREQUEST']._serialized_start=2189
+  _globals['_GETPOOLSIZEREQUEST']._serialized_end=2209
+  _globals['_GETPOOLSIZERESPONSE']._serialized_start=2211
+  _globals['_GETPOOLSIZERESPONSE']._serialized_end=2269
+  _globals['_STARTCAMPAIGNREQUEST']._serialized_start=2271
+  _globals['_STARTCAMPAIGNREQUEST']._serialized_end=2326
+  _globals['_STARTCAMPAIGNRESPONSE']._serialized_start=2328
+  _globals['_STARTCAMPAIGNRESPONSE']._serialized_end=2392
+  _globals['_GETCAMPAIGNREQUEST']._serialized_start=2394
+  _globals['_GETCAMPAIGNREQUEST']._serialized_end=2414
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=2416
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=2478
+  _globals['_NEXTROUNDREQUEST']._serialized_start=2480
+  _globals['_NEXTROUNDREQUEST']._serialized_end=2513
+  _globals['_NEXTROUNDRESPONSE']._serialized_start=2515
+  _globals['_NEXTROUNDRESPONSE']._serialized_end=2575
+  _globals['_CANCELTRAININGREQUEST']._serialized_start=2577
+  _globals['_CANCELTRAININGREQUEST']._serialized_end=2600
+  _globals['_CANCELTRAININGRESPONSE']._serialized_start=2602
+  _globals['_CANCELTRAININGRESPONSE']._serialized_end=2667
+  _globals['_CAMPAIGNSERVICE']._serialized_start=3259
+  _globals['_CAMPAIGNSERVICE']._serialized_end=3862
 # @@protoc_insertion_point(module_scope)

@@ -600,10 +600,13 @@ class PoolSize(_message.Message):
     VALIDATION_FIELD_NUMBER: _builtins.int
     TEST_FIELD_NUMBER: _builtins.int
     PATIENTS_FIELD_NUMBER: _builtins.int
+    PLAIN_IMAGES_FIELD_NUMBER: _builtins.int
     training: _builtins.int
     validation: _builtins.int
     test: _builtins.int
     patients: _builtins.int
+    plain_images: _builtins.bool
+    """Whether the pool holds plain images, rather than endoscopy frames."""
     def __init__(
         self,
         *,
@@ -611,10 +614,11 @@ class PoolSize(_message.Message):
         validation: _builtins.int = ...,
         test: _builtins.int = ...,
         patients: _builtins.int = ...,
+        plain_images: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["patients", b"patients", "test", b"test", "training", b"training", "validation", b"validation"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["patients", b"patients", "plain_images", b"plain_images", "test", b"test", "training", b"training", "validation", b"validation"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,41 +1,33 @@
-"""The two backbones, which turn images into features.
+"""The backbone of the `fast` preset. In shapes, B is the number of frames and T that of passes."""
 
-Each is cut in two: a deterministic trunk, which runs once for a frame, and a stochastic part, which has
-the dropout and runs once for each pass. In shapes, B is the number of frames and T that of passes.
-"""
-
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import timm
 import torch
+from safetensors.torch import load_file
 from timm.layers import resample_abs_pos_embed
 from torch import Tensor, nn
 
+from endorank.ranker.backbone import Backbone, NewDropout
 from endorank.ranker.card import DINOV2_PATCH, Network
-
-NewDropout = Callable[[float], nn.Module]  # makes a dropout layer with this rate
-Weights = dict[str, Tensor]
 
 _DROPPED_PATCH_PENALTY = 1e3  # on its logit; finite, so that a pass that drops every patch sees them all
 
 
-def _untrained(network: Network, **shape: Any) -> Any:
-    return timm.create_model(network.timm_name, **shape)
-
-
-class Dinov2(nn.Module):
+class Dinov2(Backbone):
     """DINOv2's small vision transformer, with dropout in its last block only.
 
     Only the class token leaves that block, so each further pass costs the work of one token.
     """
 
     frames_per_batch = 16
+    vit: Any
 
     def __init__(self, network: Network, new_dropout: NewDropout) -> None:
         super().__init__()
-        self.vit = _untrained(network, img_size=network.side, depth=network.depth)
-        self.width: int = self.vit.embed_dim
+        self.vit = timm.create_model(network.timm_name, img_size=network.side, depth=network.depth)
+        self.width = self.vit.embed_dim
         self.description_width = 3 * self.width
         patches_per_side = network.side // DINOV2_PATCH
         self.grid = [patches_per_side, patches_per_side]
@@ -51,8 +43,9 @@ class Dinov2(nn.Module):
         self.vit.blocks[first_trained:].requires_grad_(True)
         self.vit.norm.requires_grad_(True)
 
-    def load_pretrained(self, weights: Weights) -> None:
+    def load_pretrained(self, file: Path) -> None:
         """Load the published weights of the blocks in use, with the position embedding resized to fit."""
+        weights = load_file(file)
         needed = {name: weights[name] for name in self.vit.state_dict()}
         needed["pos_embed"] = resample_abs_pos_embed(weights["pos_embed"], self.grid)
         self.vit.load_state_dict(needed)
@@ -66,11 +59,22 @@ class Dinov2(nn.Module):
         """Convert the trunk to `dtype`, in place. The stochastic part keeps its full precision."""
         *early, last = self.vit.blocks
         for block in early:
-            _fold_layer_scales(block)
+            fold_layer_scales(block)
         for layer in (self.vit.patch_embed, *early, last.norm1, last.attn.qkv):
             layer.to(dtype)
         for embedding in (self.vit.pos_embed, self.vit.cls_token):
             embedding.data = embedding.to(dtype)
+
+    def round_to_int8(self) -> None:
+        """Replace all blocks but the last with one that runs them in 8-bit integers, for a CPU."""
+        from endorank.ranker.int8 import Int8Blocks  # here, so that only those who use ONNX Runtime load it
+
+        *early, last = self.vit.blocks
+        if not early:
+            return
+        for block in early:
+            fold_layer_scales(block)
+        self.vit.blocks = nn.Sequential(Int8Blocks(early, tokens=self.vit.pos_embed.shape[1]), last)
 
     def trunk(self, images: Tensor, patch_share: float) -> list[Tensor]:
         """Run images [B, 3, side, side] as far as the last block's attention from the class token.
@@ -131,8 +135,10 @@ class Dinov2(nn.Module):
     def _before_last_block(self, images: Tensor, patch_share: float) -> Tensor:
         """The last block's input, as [B, tokens, width]."""
         tokens = self._embed(images, patch_share)
-        for block in self.vit.blocks[:-1]:
-            block.attn.fused_attn = images.is_cuda  # on a CPU, two plain products are three times as fast
+        *early, _ = self.vit.blocks
+        for block in early:
+            if hasattr(block, "attn"):
+                block.attn.fused_attn = images.is_cuda  # on a CPU, two plain products are three times as fast
             tokens = block(tokens)
         return tokens
 
@@ -178,65 +184,10 @@ class Dinov2(nn.Module):
         return logits - _DROPPED_PATCH_PENALTY * dropped.view(frames, 1, passes, tokens)
 
 
-def _fold_layer_scales(block: Any) -> None:
+def fold_layer_scales(block: Any) -> None:
     """Multiply a block's two layer scales into the linear layers before them, which saves two operations."""
     for linear, scale in ((block.attn.proj, block.ls1.gamma), (block.mlp.fc2, block.ls2.gamma)):
         linear.weight *= scale[:, None]
         linear.bias *= scale
     block.ls1 = nn.Identity()
     block.ls2 = nn.Identity()
-
-
-class DenseNet(nn.Module):
-    """Kadota et al.'s network, with dropout before every convolution. Its trunk is therefore empty."""
-
-    frames_per_batch = 1  # its T passes are a batch already
-    description_width = 0
-
-    def __init__(self, network: Network, new_dropout: NewDropout) -> None:
-        super().__init__()
-        self.cnn = _untrained(network, num_classes=0)
-        self.width: int = self.cnn.num_features
-        for convolution in self._convolutions():
-            # A hook, so that the weights keep their published names.
-            convolution.dropout = new_dropout(network.dropout)
-            convolution.register_forward_pre_hook(lambda layer, inputs: layer.dropout(*inputs))
-        self.cnn.to(memory_format=torch.channels_last)
-
-    def load_pretrained(self, weights: Weights) -> None:
-        """Load the published weights, without their classifier."""
-        self.cnn.load_state_dict({name: weights[name] for name in self.cnn.state_dict()})
-
-    def layers_from_last(self) -> list[nn.Module]:
-        """The parts that each have a learning rate: here, one for the whole network."""
-        return [self.cnn]
-
-    def round_for_scoring(self, dtype: torch.dtype) -> None:
-        """Convert the convolutions to `dtype`, in place. The batch norms keep their full precision."""
-        for convolution in self._convolutions():
-            convolution.to(dtype)
-
-    def trunk(self, images: Tensor, patch_share: float) -> list[Tensor]:
-        """The images [B, 3, side, side] themselves, in the network's precision."""
-        return [images.to(self.cnn.features.conv0.weight.dtype)]
-
-    def describe(self, state: list[Tensor]) -> Tensor:
-        raise TypeError("DenseNet has no trunk for a gate to look at")
-
-    def stochastic(self, state: list[Tensor], passes: int) -> Tensor:
-        """Run the whole network on T copies of each image, to features [B * T, width]."""
-        (images,) = state
-        return self.cnn.forward_head(self._feature_maps(images, passes))
-
-    def heat_map(self, image: Tensor, passes: int, head: Tensor) -> Tensor:
-        """The class activation map, which under a mean and a linear head is Grad-CAM. Shapes are as DINOv2's."""
-        (image,) = self.trunk(image, patch_share=1.0)
-        features = self._feature_maps(image, passes).float().mean(dim=0)  # [width, rows, columns]
-        return features.movedim(0, -1) @ head
-
-    def _feature_maps(self, images: Tensor, passes: int) -> Tensor:
-        copies = images.repeat_interleave(passes, dim=0)
-        return self.cnn.forward_features(copies.contiguous(memory_format=torch.channels_last))
-
-    def _convolutions(self) -> list[nn.Conv2d]:
-        return [layer for layer in self.cnn.modules() if isinstance(layer, nn.Conv2d)]
