@@ -36,13 +36,21 @@ def lazy_greedy(x, w, k, delta):
 
 
 rng, rows = np.random.default_rng(0), []
-for name, scale in {"even": 1, "falling as 1 / i": 1 / np.arange(1, 65) ** 0.5}.items():
-    x, p = rng.normal(size=(6000, 64)) * scale, rng.random(6000)
+noise = rng.normal(size=(6000, 64))
+centres = rng.normal(size=(20, 64))[rng.integers(20, size=6000)]
+features = {
+    "even variances": noise,
+    "variances falling as 1 / i": noise / np.arange(1, 65) ** 0.5,
+    "20 loose clusters": centres + noise,
+    "20 tight clusters": centres + 0.3 * noise,
+}
+for name, x in features.items():
+    p = rng.random(6000)
     problem = x / np.linalg.norm(x, axis=1)[:, None], p * (1 - p), 300, 0.01
     assert fisher_greedy(*problem).tolist() == lazy_greedy(*problem)
     ours, lazy = ([seconds(partial(f, *problem)) for _ in range(3)] for f in (fisher_greedy, lazy_greedy))
     rows.append([name, spread(ours), spread(lazy), ratio(lazy, ours)])
-table(["6,000 x 64, 300 picks; variances", "fisher_greedy s", "lazy greedy s", "ratio"], rows)
+table(["6,000 x 64, 300 picks", "fisher_greedy s", "lazy greedy s", "ratio"], rows)
 
 rows = []
 for frames in (10_000, 100_000):

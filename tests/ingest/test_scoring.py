@@ -5,7 +5,6 @@ import json
 import pytest
 
 from endorank.client import Capture
-from endorank.frames.capture import Capture
 from endorank.frames.cleaning import Frame
 from endorank.frames.cropping import cropped
 from endorank.media.sources import identify
