@@ -65,7 +65,7 @@ def simulate(
 
     options = {"r": r, "s": s, "k": k, "strategy": strategy, "seed": seed} | changes_of(changes)
     chosen = strategy_named(options.pop("strategy"))
-    plan = Plan(recipe=Preset(preset).recipe).changed(**options)
+    plan = Plan(recipe=Preset(preset).recipe_for(plain_images)).changed(**options)
     if fold is None:
         fold = held_out_folds(list_entries(data))[0]
         if fold is not None:

@@ -75,7 +75,7 @@ def train(
             fail(f"{from_model} is a model for endoscopy, so it takes no --plain-images")
         plain_images = start.card.preprocessing.plain_images
     else:
-        recipe = Preset(preset or "fast").recipe.changed(**changes_of(changes))
+        recipe = Preset(preset or "fast").recipe_for(plain_images).changed(**changes_of(changes))
     with scratch_settings(weights) as settings:
         with unpacked(data, note) as sources:
             dataset = prepare(sources, settings, fold, plain_images)

@@ -75,7 +75,7 @@ class Grid(Value):
 
     def plans(self) -> list[Plan]:
         """A plan for each seed, r and s. Only the largest K is run, since it passes the others."""
-        base = Plan(recipe=self.preset.recipe).changed(**self.changes)
+        base = Plan(recipe=self.preset.recipe_for(self.plain_images)).changed(**self.changes)
         axes = [range(self.seeds), self.r, self.s]
         without_repeats = [dict.fromkeys(axis) for axis in axes]
         return [base.changed(seed=seed, r=r, s=s, k=max(self.k)) for seed, r, s in product(*without_repeats)]

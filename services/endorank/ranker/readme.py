@@ -63,7 +63,8 @@ def _introduction(card: Card) -> Iterator[str]:
     network = card.network
     subject = "plain images" if card.preprocessing.plain_images else "frames of a colonoscopy"
     yield f"It scores {subject} by severity. Its scores cannot be compared with another model's."
-    yield f"The network is `{network.timm_name}` of depth {network.depth}, at {network.side} pixels a side."
+    depth = "" if network.is_any_timm else f" of depth {network.depth}"
+    yield f"The network is `{network.timm_name}`{depth}, at {network.side} pixels a side."
     yield "```sh\nendorank score PATH --model THIS_FOLDER\n```"
 
 
