@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from endorank.datasets.entry import Entry, Split
@@ -66,27 +66,32 @@ def assign_splits(entries: Sequence[Entry], keys: Sequence[str], fold: int | Non
     `keys` are the entries' frame keys, and `fold` is the one to test on.
     """
     groups = [group_of(entry, key) for entry, key in zip(entries, keys, strict=True)]
-    splits = [_stated_split(entry, fold) for entry in entries]
-
-    def move(chosen: set[str], to: Split) -> None:
-        for row, group in enumerate(groups):
-            if group in chosen and splits[row] is not Split.TEST:
-                splits[row] = to
-
-    for rows in _rows_by_set(entries):
-        names_folds = any(entries[row].fold is not None for row in rows)
-        if fold is not None and not names_folds and not _keeps_own_test(entries, rows):
-            order = _shuffled((groups[row] for row in rows), "fold")
-            move({group for place, group in enumerate(order) if place % FOLDS == fold}, Split.TEST)
-
+    splits = with_test_fold(entries, groups, fold)
     if Split.VALIDATION not in splits:
         placed = zip(entries, groups, splits, strict=True)
         training = [(entry, group) for entry, group, split in placed if split is Split.TRAINING]
-        move(_labelled_for_validation(training), Split.VALIDATION)
+        splits = _moved(splits, groups, _labelled_for_validation(training), Split.VALIDATION)
 
     if Split.TRAINING not in splits:
         raise InvalidInput("every row is a test or validation row, so there is nothing to train on")
     return splits
+
+
+def with_test_fold(entries: Sequence[Entry], groups: Sequence[str], fold: int | None) -> list[Split]:
+    """Each entry's stated split, but test for those of the fold. Folds are made where the data set names none."""
+    splits = [_stated_split(entry, fold) for entry in entries]
+    for rows in _rows_by_set(entries):
+        names_folds = any(entries[row].fold is not None for row in rows)
+        if fold is not None and not names_folds and not _keeps_own_test(entries, rows):
+            order = _shuffled((groups[row] for row in rows), "fold")
+            splits = _moved(splits, groups, set(order[fold::FOLDS]), Split.TEST)
+    return splits
+
+
+def even_folds(worst_grades: Mapping[str, float]) -> dict[str, int]:
+    """A fold for each group, given its worst grade, so that even a few groups give each fold a like mix."""
+    by_severity = sorted(_shuffled(worst_grades, "fold"), key=worst_grades.__getitem__)
+    return {group: place % FOLDS for place, group in enumerate(by_severity)}
 
 
 def with_validation(entries: Sequence[Entry]) -> list[Entry]:
@@ -104,6 +109,12 @@ def with_validation(entries: Sequence[Entry]) -> list[Entry]:
         replace(entry, split=Split.VALIDATION) if training_groups.get(entry) in moved else entry
         for entry in entries
     ]
+
+
+def _moved(splits: Sequence[Split], groups: Sequence[str], chosen: set[str], to: Split) -> list[Split]:
+    """The rows' splits, with those of the chosen groups changed. A test row stays one."""
+    rows = zip(splits, groups, strict=True)
+    return [to if group in chosen and split is not Split.TEST else split for split, group in rows]
 
 
 def _rows_by_set(entries: Sequence[Entry]) -> list[list[int]]:

@@ -58,7 +58,7 @@ def frame_of(image: Path | Pixels, reader: Reader) -> Frame:
             raise InvalidInput("it is a folder; list its images, or use curve() for an examination")
         source = identify(image)
         if source.header and source.header.skipped:
-            raise InvalidInput(source.header.skipped)
+            raise InvalidInput(f"it is not scored: {source.header.skipped}")
         if source.container or source.expected_count(reader.fps) > 1:
             raise InvalidInput("it holds several frames; use curve() for a video")
         (reading,) = reader.read([source])

@@ -42,10 +42,11 @@ class Calibration(Value):
         return grade.low in self.levels or grade.high in self.levels
 
 
-def calibrate(scores: ArrayLike, grades: Sequence[Grade]) -> Calibration:
+def calibrate(scores: ArrayLike, grades: Sequence[Grade], unit: str = "graded frames") -> Calibration:
     """Fit a calibration to the scores [frames] of graded frames.
 
     A grade between levels counts as either of them. A level that is never given outright is left out.
+    `unit` is what an error calls the things that were graded.
     """
     levels = np.array(sorted({grade.low for grade in grades if grade.low == grade.high}))
     # Frame i's grade allows levels[start[i]:stop[i]].
@@ -54,7 +55,7 @@ def calibrate(scores: ArrayLike, grades: Sequence[Grade]) -> Calibration:
     usable = start < stop
     if len(levels) < 2 or usable.sum() < MIN_GRADES:
         raise NotReady(
-            f"calibration needs {MIN_GRADES} graded frames of at least two levels; "
+            f"calibration needs {MIN_GRADES} {unit} of at least two levels; "
             f"there are {usable.sum()} of {len(levels)} levels"
         )
 

@@ -81,7 +81,7 @@ def spearman(first: np.ndarray, second: np.ndarray) -> float:
     return float(spearmanr(first, second).statistic)
 
 
-def quadratic_kappa(estimated: np.ndarray, grades: Sequence[Grade]) -> float:
+def quadratic_kappa(estimated: np.ndarray, grades: Sequence[Grade] | np.ndarray) -> float:
     """Cohen's kappa with quadratic weights: 1 - mean squared error / that expected by chance.
 
     `estimated` is [frames] of levels. A grade between two levels counts as the one nearer to the estimate.
@@ -93,22 +93,23 @@ def quadratic_kappa(estimated: np.ndarray, grades: Sequence[Grade]) -> float:
     return float(1 - observed / by_chance) if by_chance else 0.0
 
 
-def calibration_error(
-    calibration: Calibration, scores: np.ndarray, grades: Sequence[Grade], bins: int = 10
-) -> float:
-    """The expected calibration error of scores [frames], over bins of equal width.
+def calibration_error(calibration: Calibration, scores: np.ndarray, grades: Sequence[Grade]) -> float:
+    """The expected calibration error of scores [frames].
 
     It is the gap between the likeliest level's probability and how often that level is right.
     """
     probabilities = calibration.probabilities(scores)
-    confidence = probabilities.max(axis=1)
     likeliest = np.array(calibration.levels)[probabilities.argmax(axis=1)]
     low, high = np.array(grades).T
     right = (low <= likeliest) & (likeliest <= high)
+    return confidence_gap(probabilities.max(axis=1), right)
 
+
+def confidence_gap(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
+    """The mean gap between confidence and being right, both [frames], within bins of equal width."""
     bin_of_frame = np.minimum(confidence * bins, bins - 1).astype(int)
     gap_in_bin = np.bincount(bin_of_frame, weights=confidence - right)  # summed over its frames
-    return float(np.abs(gap_in_bin).sum() / len(scores))
+    return float(np.abs(gap_in_bin).sum() / len(confidence))
 
 
 def mcnemar(first_right: np.ndarray, second_right: np.ndarray) -> float:
