@@ -9,6 +9,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer.main
 import yaml
@@ -16,16 +17,20 @@ import yaml
 from endorank.campaign.plan import Plan
 from endorank.cli import app
 from endorank.client import Client
+from endorank.experiments import synthetic
+from endorank.experiments.own_strategy import strategy_named
 from endorank.experiments.sweep import Grid
 from endorank.pacs.settings import PacsSettings
+from endorank.selection import Beliefs, Offer
+from endorank.selection.settings import Selection
 from endorank.settings import Settings
 from endorank.studies.curve import build_curve
 from endorank.studies.export import curve_csv
-from support.dicom import instance, mucosa, saved
+from support.dicom import filmed, instance, mucosa, saved
 from support.pacs import BridgeProcess, Orthanc
-from support.pictures import picture
+from support.pictures import TINY_OPTIONS, picture
 from support.servers import eventually, program
-from support.service import environment
+from support.service import endorank, environment
 
 ROOT = Path(__file__).parents[1]
 PAGES = {file.name: file.read_text() for file in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -56,9 +61,51 @@ def test_the_readmes_grpcurl_example(run, service):
 
 
 def test_the_python_examples(run, service):
-    printed = {page: run(sys.executable, "-c", block) for page in PAGES for block in blocks(page, "python")}
+    pages = PAGES.keys() - {"notebook.md"}
+    printed = {page: run(sys.executable, "-c", block) for page in pages for block in blocks(page, "python")}
     assert float(printed["api.md"].splitlines()[-1]) == service.admin.study("study-1").info.worst_score
     assert printed["campaign.md"] == "[0 2]\n"
+
+
+@pytest.fixture
+def notebook_folder(model, drawn_data, tmp_path, monkeypatch):
+    """The current folder, with the files that the notebook guide names."""
+    shutil.copytree(drawn_data.parent, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    model.write(tmp_path / "model")
+    (tmp_path / "frames").mkdir()
+    (tmp_path / "frames" / "1.jpg").write_bytes(picture(1))
+    filmed([synthetic.mucosa(3, seed) for seed in range(15)], tmp_path / "exam.mp4", rate=5)
+    (tmp_path / "closest.py").write_text(blocks("notebook.md", "python")[-1])
+    yield tmp_path
+    sys.modules.pop("closest", None)
+
+
+def test_the_notebook_guide(notebook_folder):
+    names = {}
+    exec("\n".join(blocks("notebook.md", "python")), names)
+    assert names["curve"].summary.worst_grade == 3
+    assert (notebook_folder / "curve.png").read_bytes().startswith(b"\x89PNG")
+    assert all(f"`{field}`" in PAGES["notebook.md"] for field in vars(names["result"]))
+
+    fingerprints = np.random.default_rng(0).integers(2**64, size=(4, 4), dtype=np.uint64)
+    offer = Offer(fingerprints, np.arange(4))
+    beliefs = Beliefs(np.array([0, 5, 5.1, 9]), np.zeros(4), np.zeros((4, 2)), offer.asked)
+    assert strategy_named("closest:choose")(Selection(), offer, beliefs, 1, [0]).tolist() == [[1, 2]]
+
+
+@pytest.mark.long
+def test_the_notebook_guides_commands(notebook_folder):
+    small = {"train": ["--set=epochs=1"], "simulate": ["--K=1", *TINY_OPTIONS]}
+    small["sweep"] = [*small["simulate"], "--seeds=1"]
+    for line in "".join(blocks("notebook.md", "sh")).splitlines():
+        if "backbone=" in line:  # it would download weights
+            continue
+        _, command, *arguments = shlex.split(line)
+        endorank(command, *arguments, *small.get(command, []), cwd=notebook_folder)
+    assert "closest:choose" in (notebook_folder / "sweep" / "report.html").read_text()
+    assert all((notebook_folder / name / "model.json").exists() for name in ("calibrated", "tuned"))
 
 
 def test_the_sweep_example():
@@ -107,7 +154,7 @@ def test_every_file_that_the_architecture_names_exists():
 
 def test_every_method_of_the_client_and_every_column_of_a_curve_is_documented():
     methods = {name for name in vars(Client) if not name.startswith("_")} - {"close"}
-    assert methods == set(re.findall(r"`(\w+)\(", PAGES["api.md"]))
+    assert methods == set(re.findall(r"`([a-z]\w*)\(", PAGES["api.md"]))
     columns = curve_csv(build_curve("model", [], None), {}).split()[0].split(",")
     assert set(columns) <= set(re.findall(r"`(\w+)`", PAGES["curves.md"].partition("## curve.csv")[2]))
 

@@ -15,7 +15,6 @@ from endorank.v1 import campaign_pb2
 from endorank.wire import decode
 from support.commands import run_here
 from support.pictures import TINY_OPTIONS
-from support.service import endorank
 
 MODULE = """
 import itertools
@@ -59,13 +58,6 @@ def test_simulate_asks_what_the_function_chooses(drawn_data, tmp_path):
     first, second = csv.DictReader((tmp_path / "run" / "rounds.csv").read_text().splitlines())
     assert (second["strategy"], second["comparisons"]) == ("mine:mildest", "34")
     assert int(first["chosen grade 3"]) > 0 == int(second["chosen grade 3"])
-
-
-@pytest.mark.long
-def test_a_sweep_compares_it_with_the_others(drawn_data, tmp_path):
-    plan = ["--strategy=random,mine:mildest", "--s=10", "--K=1", "--seeds=1"]
-    endorank("sweep", drawn_data, *plan, "--out=sweep", *TINY_OPTIONS, cwd=tmp_path)
-    assert (tmp_path / "sweep" / "report.html").read_text().count("<tr><td>mine:mildest") == 3
 
 
 def test_pairs_that_may_not_be_asked_are_passed_over():
