@@ -9,6 +9,8 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
+import sqlalchemy as sa
+
 from endorank.client import Client
 from endorank.errors import Damaged, EndorankError, InvalidInput, NotFound, NotReady
 from endorank.platform.integrity import inspect_objects
@@ -18,8 +20,11 @@ from endorank.settings import Settings
 from endorank.store.database import REVISION, Database
 from endorank.store.objects import LAYOUT, open_objects
 from endorank.store.room import check_room, free_megabytes
+from endorank.store.schema import studies
+from endorank.studies.retention import overdue_studies
 
 PROBLEMS_SHOWN = 20
+LATE_DAYS = 1  # by then, a service that runs has expired whatever was due
 
 _REMEDIES = {
     "settings": "Correct or unset it.",
@@ -28,6 +33,7 @@ _REMEDIES = {
     "objects": "Check ENDORANK_S3_URL, the two keys, their rights on the bucket, and the free space.",
     "room": "Reading and deleting still work. ENDORANK_MIN_FREE_MEGABYTES sets the room that is kept.",
     "contents": "Restore them from a backup, or send the same pictures or model again.",
+    "retention": "Give `endorank serve` the same ENDORANK_RETENTION_DAYS, and look in its log for what stops it.",
     "weights": "Run `endorank download`, or name a folder with ENDORANK_WEIGHTS.",
     "gateway": "Start `endorank serve`, or set ENDORANK_SERVER, ENDORANK_TOKEN and ENDORANK_TLS_CA.",
 }
@@ -50,6 +56,7 @@ def examine(settings: Settings, most_frames: int | None) -> Iterator[Finding]:
         "objects": _objects,
         "room": _room,
         "contents": partial(_contents, most_frames=most_frames),
+        "retention": _retention,
         "weights": _weights,
         "gateway": _gateway,
     }
@@ -112,6 +119,17 @@ def _contents(settings: Settings, most_frames: int | None) -> str:
         heading = f"{len(found.problems)} objects are missing or damaged"
         raise Damaged("\n      ".join([heading, *found.problems[:PROBLEMS_SHOWN]]))
     return f"{found.models} models and {found.frames:,} frames match their hashes"
+
+
+def _retention(settings: Settings) -> str:
+    days = settings.retention_days
+    with closing(Database(settings)) as database, database.read() as sql:
+        expired = sql.scalar(sa.select(sa.func.count(studies.c.expired_at)))
+        late = sql.scalars(overdue_studies(days + LATE_DAYS)).all() if days else []
+    if late:
+        raise NotReady(f"{len(late):,} studies should have expired over a day ago")
+    policy = f"a study keeps all its frames for {days:g} days" if days else "off"
+    return f"{policy}; {expired:,} studies have expired" if expired else policy
 
 
 def _weights(settings: Settings) -> str:

@@ -129,6 +129,7 @@ class Eraser:
 
 def _drop_studies(sql: sa.Connection, dropped: Iterable[StudyRow], request: str) -> None:
     for study in dropped:
-        for table in (study_frames, arriving_frames):
-            disposal.mark(sql, sa.select(table.c.key).filter_by(study=study.id), request)
+        held = sa.select(study_frames.c.key).filter_by(study=study.id).where(disposal.ROW_HOLDS_FRAME)
+        disposal.mark(sql, held, request)
+        disposal.mark(sql, sa.select(arriving_frames.c.key).filter_by(study=study.id), request)
         sql.execute(studies.delete().filter_by(id=study.id))

@@ -36,6 +36,7 @@ class Settings(BaseSettings):
     s3_secret_key: SecretStr = SecretStr("")
     s3_region: str | None = None  # if the address names none
     min_free_megabytes: int = Field(500, ge=0)  # with less room on a local disk, new frames are refused
+    retention_days: float | None = Field(None, gt=0, le=36_500)  # then a study keeps only its worst frames
 
     host: str = "127.0.0.1"
     port: int = Field(50051, ge=1, le=65535)

@@ -37,35 +37,12 @@ from support.dicom import (
     wrapped,
     written,
 )
-from support.pacs import FORWARD_EVERYTHING, Orthanc, dcmtk, storescu
+from support.pacs import FORWARD_EVERYTHING, Orthanc, assert_valid, dcmtk, items, named, number, storescu
 from support.pictures import encoded
-from support.servers import eventually, free_port, program
+from support.servers import eventually, free_port
 from support.service import environment
 
 FRAMES = 3 + 10  # of `study`
-
-
-def items(dataset):
-    for item in dataset.get("ContentSequence", ()):
-        yield item
-        yield from items(item)
-
-
-def named(report, code):
-    return [item for item in items(report) if item.ConceptNameCodeSequence[0].CodeValue == code]
-
-
-def number(report, code):
-    return float(named(report, code)[0].MeasuredValueSequence[0].NumericValue)
-
-
-def assert_valid(data, tmp_path):
-    (file := tmp_path / "result.dcm").write_bytes(data)
-    said = subprocess.run(
-        [program("dciodvfy"), file], capture_output=True, text=True, errors="replace"
-    ).stderr
-    assert "ComprehensiveSR" in said or "SCImage" in said
-    assert "Error" not in said, said
 
 
 def test_a_study_gets_one_report_and_one_picture_and_no_loop(bridge, service, study, tmp_path):

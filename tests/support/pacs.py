@@ -128,3 +128,26 @@ class BridgeProcess:
 
     def spooled(self):
         return [file for file in (self.state / "spool").rglob("*") if file.is_file()]
+
+
+def items(dataset):
+    for item in dataset.get("ContentSequence", ()):
+        yield item
+        yield from items(item)
+
+
+def named(report, code):
+    return [item for item in items(report) if item.ConceptNameCodeSequence[0].CodeValue == code]
+
+
+def number(report, code):
+    return float(named(report, code)[0].MeasuredValueSequence[0].NumericValue)
+
+
+def assert_valid(data, tmp_path):
+    (file := tmp_path / "result.dcm").write_bytes(data)
+    said = subprocess.run(
+        [program("dciodvfy"), file], capture_output=True, text=True, errors="replace"
+    ).stderr
+    assert "ComprehensiveSR" in said or "SCImage" in said
+    assert "Error" not in said, said

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from endorank.campaign.plan import Plan
-from endorank.client import Capture
+from endorank.client import Capture, Mark
 from endorank.experiments import synthetic
 from endorank.frames.cleaning import clean
 from endorank.labelling.messages import Answer, AnswerRecord, Kind, PoolImage
@@ -21,6 +21,7 @@ from endorank.studies.messages import Start
 from endorank.web.studies import PAGE_SIZE
 from support.browser import Site, chromium, question_on, sign_in
 from support.pictures import TINY, captures, picture
+from support.retention import age, expire
 from support.servers import Nginx, eventually
 
 PLAN = Plan(r=12, s=4, unit="pairs", recipe=TINY, test_pairs=0, validation_grades=3, repeat_share=0)
@@ -349,6 +350,27 @@ def test_a_curve_grows_while_its_study_is_streamed(site, service):
         expect(page.locator(".picture")).to_have_attribute("data-shown", str(index))
         page.keyboard.press("ArrowRight")
     expect(page.locator(".picture img")).to_have_attribute("src", re.compile("index=5$"))
+
+
+def test_a_page_shows_marks_unseen_time_and_why_a_frame_is_gone(site, service):
+    sent = [Capture(index=at, image=picture(at, 0), time_seconds=at / 2) for at in range(9)]
+    sent.append(Capture(index=12, image=picture(12, 3), time_seconds=6, dropped_before=3))
+    service.admin.stream_study("study", sent)
+    rectum = Mark(kind="segment", segment="rectum", start_seconds=0, end_seconds=9)
+    biopsy = Mark(kind="exclude", start_seconds=1, end_seconds=2, reason="<b>biopsy</b>")
+    service.admin.add_marks("study", [rectum, biopsy])
+    age(service, 31)
+    expire(service, days=30)
+
+    page = site.visit(study_path("study"))
+    expect(page.locator(".figures")).to_contain_text("Frames dropped to stay live: 3")
+    expect(page.locator(".marks")).to_contain_text("Left out from 0:01.0 to 0:02.0 (<b>biopsy</b>)")
+    labels = set(page.locator("svg text").all_text_contents())
+    assert {"Rectum", "<b>biopsy</b>", "Dropped", "Mayo endoscopic subscore"} <= labels
+    assert page.locator("svg .line").get_attribute("d").count("M") == 3
+    for key in ("Home", "ArrowRight", "ArrowRight"):
+        page.locator(".chart").press(key)
+    expect(page.locator(".viewer .picture")).to_contain_text("retention time ran out")
 
 
 def test_a_study_says_why_it_has_no_grade_and_a_model_which_grade_it_lacks(site, service, model):

@@ -101,7 +101,14 @@ def _say_curve(curve: "Curve", sources: Mapping[int, str], facts: Mapping[str, o
 
 def say_result(curve: "Curve") -> None:
     """Print a curve as a line of bars, then its result, its segments and its marks."""
-    from endorank.studies.wording import grade_figures, headline, left_out_line, mark_in_words, own_cautions
+    from endorank.studies.wording import (
+        expiry_note,
+        grade_figures,
+        headline,
+        left_out_line,
+        mark_in_words,
+        own_cautions,
+    )
 
     say(f"{_sparkline(curve)}\n{headline(curve.summary)}")
     for summary in curve.segments:
@@ -115,6 +122,8 @@ def say_result(curve: "Curve") -> None:
             say(f"{figure.name}: {figure.value} ({figure.note})")
     if curve.summary.left_out:
         say(left_out_line(curve.summary.left_out))
+    if expired := expiry_note(curve):
+        say(expired)
     for mark in curve.marks:
         name = "Mark" if mark.number is None else f"Mark {mark.number}, by {mark.author}"
         say(f"{name}: {mark_in_words(mark)}")

@@ -31,6 +31,7 @@ class Outcome(Word):
     NOT_ASSESSABLE = "not_assessable"
     OVER_PATIENT_CAP = "over_patient_cap"
     REJECTED = "rejected"
+    EXPIRED = "expired"
 
 
 class Imported(Value):

@@ -69,8 +69,8 @@ class Reviser:
         if last and is_unchanged and self._is_still_valid(last):
             return last
         needs_earlier_frames = len(used) > len(self._instances.spooled)
-        if last and needs_earlier_frames and last.study_id not in self._stored():
-            raise InvalidInput("the study was deleted on the platform; send or pull the whole study again")
+        if last and needs_earlier_frames:
+            self._check_frames_are_stored(last)
         revision = self._score(headers, ordered_by, patient, images_digest)
         self._ledger.save(self._entry.study, revision)
         return revision
@@ -96,6 +96,16 @@ class Reviser:
             self._ledger.save(
                 self._entry.study, self._last.changed(instances=self._instances.unused(), images="")
             )
+
+    def _check_frames_are_stored(self, last: Revision) -> None:
+        """Raise unless the service still has the frames of the last revision whose files are gone."""
+        advice = "send or pull the whole study again"
+        if last.study_id not in self._stored():
+            raise InvalidInput(f"the study was deleted on the platform; {advice}")
+        frames = self._client.study(last.study_id).curve.frames
+        for frame, origin in zip(frames, last.origins(), strict=False):
+            if frame.expired and origin.header.uid not in self._instances.spooled:
+                raise InvalidInput(f"the study's earlier frames have expired on the platform; {advice}")
 
     def _score(self, headers: list[Header], ordered_by: str, patient: str, images_digest: str) -> Revision:
         """Stream the study's frames to the service, and return the revision that results."""

@@ -27,6 +27,7 @@ class Conductor:
         self._repeat("deletion", platform.eraser.finish_overdue, CHORE_SECONDS)
         self._repeat("tidying up after an import", platform.pool.release_stale_claims, CHORE_SECONDS)
         self._repeat("summarising studies", platform.studies.summarise_outdated, CHORE_SECONDS)
+        self._repeat("retention", platform.studies.retention.expire_overdue, CHORE_SECONDS)
 
     def stop(self) -> None:
         self._stopped.set()

@@ -11,6 +11,7 @@ from endorank.errors import Damaged, NotFound, NotReady
 from endorank.ranker.model import ModelStore
 from endorank.store.database import Database
 from endorank.store.digests import Digests
+from endorank.store.disposal import ROW_HOLDS_FRAME
 from endorank.store.frames import FrameStore
 from endorank.store.objects import Objects
 from endorank.store.schema import digest_key, models, pool, studies, study_frames
@@ -30,7 +31,7 @@ def inspect_objects(database: Database, objects: Objects, most_frames: int | Non
     in_studies = (
         sa.select(study_frames.c.key, studies.c.study_id)
         .join(studies)
-        .where(study_frames.c.key.is_not(None))
+        .where(ROW_HOLDS_FRAME)
         .order_by(study_frames.c.study.desc())
     )
     with database.read() as sql:

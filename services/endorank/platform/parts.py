@@ -6,7 +6,7 @@ from endorank.campaign.choosing import Chooser
 from endorank.campaign.plan import Plan
 from endorank.erasure import Eraser
 from endorank.labelling.answers import Answers
-from endorank.labelling.messages import Imported
+from endorank.labelling.messages import Imported, Outcome
 from endorank.labelling.pool import Pool
 from endorank.labelling.queue import Queue
 from endorank.ranker.model import ModelStore
@@ -79,9 +79,14 @@ class Platform:
         return cls(settings, scoring, select, lambda job_id: run_job(job_id, settings))
 
     def pool_study(self, study_id: str, cap: int, by: str) -> list[Imported]:
-        """Add a stored study's assessable frames to the pool."""
+        """Add a stored study's assessable frames to the pool, as far as it still has them."""
         study, rows, marks = self.studies.stored.read(study_id)
-        keys = [row.key for row in with_marks(rows, marks) if row.key and row.assessable]
+        assessable = [row for row in with_marks(rows, marks) if row.assessable]
+        keys = [row.key for row in assessable if row.key and not row.expired]
+        expired = [Imported(outcome=Outcome.EXPIRED, key=row.key) for row in assessable if row.expired]
         plain = self.models.card(study.model_id).preprocessing.plain_images
         patient = self.digests.patient(study.patient_id) if study.patient_id else self.digests.study(study_id)
-        return self.pool.add_stored(keys, patient, plain, cap, by, lambda sql: numbered_study(sql, study.id))
+        results = self.pool.add_stored(
+            keys, patient, plain, cap, by, lambda sql: numbered_study(sql, study.id)
+        )
+        return results + expired

@@ -15,7 +15,7 @@ from endorank.store.frames import FrameStore
 from endorank.store.schema import arriving_frames, erasures, importing_frames, pool, study_frames
 
 FRAMES_PER_TRANSACTION = 50
-_HOLDERS = (pool, study_frames, arriving_frames, importing_frames)
+ROW_HOLDS_FRAME = study_frames.c.key.is_not(None) & study_frames.c.expired.is_not(True)
 
 
 def marking(database: Database) -> AbstractContextManager[sa.Connection]:
@@ -61,4 +61,9 @@ def dispose(database: Database, frames: FrameStore, keys: Collection[str]) -> No
 
 
 def _is_unused() -> sa.ColumnElement[bool]:
-    return sa.and_(*(~sa.exists().where(table.c.key == erasures.c.key) for table in _HOLDERS))
+    holders = [
+        sa.exists().where(table.c.key == erasures.c.key)
+        for table in (pool, arriving_frames, importing_frames)
+    ]
+    holders.append(sa.exists().where(study_frames.c.key == erasures.c.key, ROW_HOLDS_FRAME))
+    return ~sa.or_(*holders)

@@ -26,7 +26,15 @@ from endorank.studies.marks import check_marks
 from endorank.studies.messages import Change, Curve, FrameResult, HeatMap, Mark, Start, Study, StudyInfo
 from endorank.studies.opening import Opener
 from endorank.studies.pending import with_scores
-from endorank.studies.stored import StoredStudies, WholeStudy, info_of, listed_score, numbered_study
+from endorank.studies.retention import Retention
+from endorank.studies.stored import (
+    StoredStudies,
+    WholeStudy,
+    info_of,
+    listed_score,
+    numbered_study,
+    why_expired,
+)
 from endorank.studies.stored_marks import append_marks
 
 log = logging.getLogger(__name__)
@@ -55,6 +63,10 @@ class Studies:
     @property
     def stored(self) -> StoredStudies:
         return StoredStudies(self.database)
+
+    @property
+    def retention(self) -> Retention:
+        return Retention(self.settings.retention_days, self.database, self.frames, self._curve)
 
     def open(self, start: Start, by: str) -> Intake:
         """Begin a study, or go on with one."""
@@ -108,6 +120,11 @@ class Studies:
         with self._rescorings.place():
             stored, rows, marks = self.stored.read(study_id)
             self.stored.audit(viewer, "viewed study", stored.id)
+            if any(row.expired for row in rows):
+                raise NotReady(
+                    f"{stored.study_id} cannot be scored again: {why_expired(stored)}. "
+                    f"Send it again, or keep to its scores by model {stored.model_id}"
+                )
             model_id = model_id or stored.model_id
             card = self.models.card(model_id)
             first_card = self.models.card(stored.model_id)
@@ -121,13 +138,15 @@ class Studies:
 
     def compare(self, before_id: str, after_id: str, model_id: str | None, viewer: str) -> Change:
         """How a patient changed. Scores of two models are not comparable, so a study may be scored again."""
-        model_id = model_id or self.served_model()
         pair = [self.stored.info(study_id) for study_id in (before_id, after_id)]
         if not all(info.complete for info in pair):
             raise NotReady("only complete studies can be compared")
         patients = {info.patient_id for info in pair if info.patient_id is not None}
         if len(patients) > 1:
             raise InvalidInput("the studies belong to different patients")
+        # A study that has lost frames has only its stored scores, so the other must suit it.
+        fixed = [info.model_id for info in pair if self.stored.has_expired_frames(info.study_number)]
+        model_id = model_id or (fixed[0] if fixed else self.served_model())
         scored_alike = []
         for info in pair:
             if info.model_id == model_id:

@@ -51,12 +51,22 @@ class StoredStudies:
 
     def frame_key(self, study_id: str, index: int, viewer: str | None) -> str:
         with self._database.read() as sql:
-            number = find_study(sql, study_id).id
-            key = sql.scalar(sa.select(study_frames.c.key).filter_by(study=number, index=index))
-        if key is None:
+            study = find_study(sql, study_id)
+            row = next(iter(read_rows(sql, study.id, [index])), None)
+        if row is None or row.key is None:
             raise NotFound(f"the study has no stored frame at index {index}")
-        self.audit(viewer, "viewed frame", number, f"#{index}")
-        return key
+        if row.expired:
+            raise NotFound(f"frame {index} is gone: {why_expired(study)}")
+        self.audit(viewer, "viewed frame", study.id, f"#{index}")
+        return row.key
+
+    def has_expired_frames(self, number: int) -> bool:
+        with self._database.read() as sql:
+            return bool(
+                sql.scalar(
+                    sa.select(sa.exists().where(study_frames.c.study == number, study_frames.c.expired))
+                )
+            )
 
     def page(self, search: str = "", size: int = 0, token: str = "", viewer: str | None = None) -> StudyPage:
         """Studies whose own id or patient's id holds the search text, newest first."""
@@ -94,6 +104,10 @@ class StoredStudies:
         update = studies.update().filter_by(id=study.id, last_mark=study.last_mark)
         with self._database.write() as sql:
             sql.execute(update.values(worst_score=listed_score(summary), summary_version=SUMMARY_VERSION))
+
+
+def why_expired(study: StudyRow) -> str:
+    return f"the study's retention time ran out on {study.expired_at:%Y-%m-%d}, and only its worst frames were kept"
 
 
 def listed_score(summary: Summary) -> float | None:

@@ -171,6 +171,14 @@ def left_out_line(left_out: Sequence[LeftOut]) -> str:
     return counts and f"Not assessable. {counts}."
 
 
+def expiry_note(curve: Curve) -> str:
+    """What retention has taken from a study. Empty if nothing."""
+    count = sum(frame.expired for frame in curve.frames)
+    if not count:
+        return ""
+    return f"The retention time has run out. Pictures deleted: {count:,}. Their scores still count."
+
+
 def own_cautions(summary: Summary, other: Summary) -> list[str]:
     """The cautions that another summary does not share, such as a segment's beside its study's."""
     return [caution for caution in summary.cautions if caution not in other.cautions]

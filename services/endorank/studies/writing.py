@@ -9,7 +9,7 @@ from endorank.errors import Conflict, InvalidInput
 from endorank.store import disposal
 from endorank.store.database import Database, Lock
 from endorank.store.frames import FrameStore
-from endorank.store.schema import arriving_frames, studies, study_frames
+from endorank.store.schema import arriving_frames, now, studies, study_frames
 from endorank.studies.clock import check_times
 from endorank.studies.messages import FrameResult
 from endorank.studies.numbering import check_count
@@ -35,6 +35,7 @@ class StudyWriter:
         with self._database.write(shared=Lock.FRAMES) as sql:
             study = numbered_study(sql, self._number, lock=True)  # so that it is not deleted meanwhile
             sql.execute(arriving_frames.insert(), [{"study": study.id, "key": key} for key in keys])
+            sql.execute(studies.update().filter_by(id=study.id).values(frames_stored_at=now()))
 
     def abandon(self, keys: list[str]) -> None:
         """Delete those of these frames that no record refers to. If the store is down, they go later."""
@@ -57,6 +58,9 @@ class StudyWriter:
                 dropped = study.frames_dropped + _dropped(new.values()) - _dropped(replaced)
                 update = studies.update().filter_by(id=self._number)
                 sql.execute(update.values(frames_received=received, frames_dropped=dropped))
+            if expired := [row.index for row in stored.values() if row.expired]:
+                self._restore(sql, expired)
+                stored = self._rows_at(sql, stored)
             # The rows now hold the frames, so the claims can go.
             arrived = arriving_frames.c.key.in_([row.key for row in rows if row.key])
             sql.execute(arriving_frames.delete().filter_by(study=self._number).where(arrived))
@@ -82,6 +86,12 @@ class StudyWriter:
             if numbered_study(sql, self._number, lock=True).frames_received != len(rows):
                 raise InvalidInput(f"the end message counts {count} frames, but another call has sent more")
             sql.execute(studies.update().filter_by(id=self._number).values(complete=True))
+
+    def _restore(self, sql: sa.Connection, indices: list[int]) -> None:
+        """Let expired rows hold their frames again, where those were sent and stored anew."""
+        claimed = sa.select(arriving_frames.c.key).filter_by(study=self._number)
+        resent = study_frames.c.index.in_(indices) & study_frames.c.key.in_(claimed)
+        sql.execute(study_frames.update().where(self._is_mine(), resent).values(expired=False))
 
     def _discard(self) -> None:
         """Free the id of a study that has nothing, unless another call has just given it something."""

@@ -53,6 +53,8 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_NOT_ASSESSABLE: _Outcome.ValueType  # 4
     OUTCOME_OVER_PATIENT_CAP: _Outcome.ValueType  # 5
     OUTCOME_REJECTED: _Outcome.ValueType  # 6
+    OUTCOME_EXPIRED: _Outcome.ValueType  # 7
+    """A study's frame that was deleted when its retention time ran out."""
 
 class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper): ...
 
@@ -63,6 +65,8 @@ OUTCOME_NEAR_DUPLICATE: Outcome.ValueType  # 3
 OUTCOME_NOT_ASSESSABLE: Outcome.ValueType  # 4
 OUTCOME_OVER_PATIENT_CAP: Outcome.ValueType  # 5
 OUTCOME_REJECTED: Outcome.ValueType  # 6
+OUTCOME_EXPIRED: Outcome.ValueType  # 7
+"""A study's frame that was deleted when its retention time ran out."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
 class _Unit:

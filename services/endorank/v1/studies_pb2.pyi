@@ -1212,7 +1212,7 @@ class CompareStudiesRequest(_message.Message):
     before_study_id: _builtins.str
     after_study_id: _builtins.str
     model_id: _builtins.str
-    """The served model if unset."""
+    """If unset, the served model; or the study's own, if one has expired frames and cannot be scored again."""
     def __init__(
         self,
         *,

@@ -50,7 +50,8 @@ def routes(platform: Platform) -> APIRouter:
         keys = queue.keys(question_id, current_user().name)
         if side not in range(len(keys)):
             raise NotFound("the question has no such frame")
-        return Response(platform.frames.png(keys[side]), media_type="image/png")
+        file = platform.frames.file(keys[side])
+        return Response(file.data, media_type=file.media_type)
 
     @router.post("/api/questions/{question_id}/answer")
     def answer(question_id: int, given: Annotated[dict[str, object], Body()]) -> Response:

@@ -2,7 +2,7 @@
 
 from endorank.studies.chart import Chart
 from endorank.studies.messages import Study
-from endorank.studies.wording import figures, why_left_out, why_unseen
+from endorank.studies.wording import EXPIRED_FRAME, expiry_note, figures, why_left_out, why_unseen
 from endorank.web.rendering import fragment
 
 
@@ -10,6 +10,7 @@ def plot(study: Study) -> dict[str, object]:
     curve = study.curve
     chart = Chart(curve.frames)
     frames = chart.frames
+    expired = [frame.index for frame in frames if frame.expired]
     return {
         "id": study.info.study_id,
         "model": study.curve.model_id,
@@ -30,6 +31,8 @@ def plot(study: Study) -> dict[str, object]:
         "scale": curve.scale,
         "frozen": [frame.index for frame in frames if frame.freeze_start is not None],
         "unstored": [frame.index for frame in frames if not frame.key],
+        "expired": expired,
+        "why_expired": EXPIRED_FRAME,
         "errors": {frame.index: frame.error for frame in frames if frame.error},
         "worst": curve.summary.worst_frames,
         "levels": curve.grade_levels,
@@ -37,8 +40,10 @@ def plot(study: Study) -> dict[str, object]:
         "cuts": curve.grade_cuts,
         "html": {
             "summary": fragment("curve_summary", info=study.info, figures=figures(curve)),
-            "cautions": fragment("curve_cautions", cautions=curve.summary.cautions),
-            "worst": fragment("curve_worst", info=study.info, peaks=curve.summary.peaks),
+            "cautions": fragment("curve_cautions", cautions=curve.summary.cautions, note=expiry_note(curve)),
+            "worst": fragment(
+                "curve_worst", info=study.info, peaks=curve.summary.peaks, expired=set(expired)
+            ),
             "details": fragment("curve_details", curve=curve),
         },
     }

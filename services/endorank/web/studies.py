@@ -70,7 +70,8 @@ def routes(platform: Platform) -> APIRouter:
         same_study(study, number)
         with frame_views.viewer(current_user().name, study) as viewer:
             key = stored.frame_key(study, index, viewer)
-        return Response(platform.frames.png(key), media_type="image/png")
+        file = platform.frames.file(key)
+        return Response(file.data, media_type=file.media_type)
 
     @router.get("/api/studies/heat")
     def heat_map(study: str, index: int, number: int | None = None, model: str | None = None) -> Response:

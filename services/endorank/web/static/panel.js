@@ -119,7 +119,9 @@ export class Panel {
     if (current || this.#loading) return;
     this.#loading = true;
     let content = "No image";
-    if (!this.#plot.unstored.includes(index)) {
+    if (this.#plot.expired.includes(index)) {
+      content = this.#plot.why_expired;
+    } else if (!this.#plot.unstored.includes(index)) {
       const query = new URLSearchParams({ study: this.#plot.id, number: this.#plot.number, index });
       if (kind === "heat") query.set("model", this.#plot.model);
       const alt = kind === "heat" ? `Heat map of frame ${index}` : `Frame ${index}`;
