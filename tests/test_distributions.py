@@ -89,7 +89,9 @@ def test_the_client_asks_for_the_same_versions_as_the_service():
 
 def test_the_clients_commands_need_nothing_of_the_services(as_client, drawn_data, tmp_path):
     file = saved(instance(mucosa(1)), tmp_path / "a.dcm")
+    (manifest := tmp_path / "trial.csv").write_text("path,patient_id,grade\na.dcm,p,1\n")
     for command in [
+        ("score", manifest, "--out", tmp_path / "results"),
         ("score", file, "--study-id", "s", "--out", tmp_path / "out"),
         ("studies", "compare", "s", "s"),
         ("inspect", file),

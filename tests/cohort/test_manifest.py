@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from endorank.cohort.manifest import read_manifest
+from endorank.cohort.marks import with_marks_from
 from endorank.cohort.order import orders_of
 from endorank.cohort.visit import Visit
 from endorank.errors import InvalidInput
@@ -52,6 +53,27 @@ def test_a_workbook(tmp_path):
 def test_a_mistake_is_named(tmp_path, text, cause):
     with pytest.raises(InvalidInput, match=cause):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["s,"], None),
+        ([",a\\1"], None),
+        ([",c"], "c is not"),
+        (["s,b"], "s with the path b"),
+        (["s,", ",a/1"], "alike"),
+    ],
+)
+def test_each_mark_needs_its_one_examination(tmp_path, names, cause):
+    visits = [Visit("p", "a/1", study_id="s"), Visit("p", "b")]
+    rows = "".join(f"{name},withdrawal,5\n" for name in names)
+    (file := tmp_path / "marks.csv").write_text(f"study_id,path,kind,start\n{rows}")
+    if cause:
+        with pytest.raises(InvalidInput, match=cause):
+            with_marks_from(file, visits)
+    else:
+        assert [len(visit.marks) for visit in with_marks_from(file, visits)] == [1, 0]
 
 
 @given(st.permutations(["Screening", "Week -2", "Baseline", "Week 8", "week 52"]))

@@ -80,6 +80,12 @@ def test_cautions_name_copies_early_ends_and_unstated_orders():
     ]
 
 
+def test_a_patient_who_left_early_is_named():
+    outcomes = [*course("left", None, 3, 0), *course("a", None, *[3] * 4), *course("b", None, *[3] * 4)]
+    (caution,) = report_of(outcomes).cautions
+    assert re.fullmatch(r"Followed for under half .* \(left\)\.", caution)
+
+
 def test_agreement_counts_what_it_leaves_out():
     found = graded((0, 0), (1, 1), (2, 3), (3, 3), (3, 1), ("1-2", 2), (2, None), (9, 3))
     assert (found.compared, found.patients, found.not_evaluable, found.off_scale, found.between) == (

@@ -64,7 +64,7 @@ def write_curve(
     (out / "curve.json").write_text(curve_json(curve, sources, **more))
     for name, text in tables.items():
         (out / name).write_text(text, "utf-8-sig", errors="backslashreplace", newline="")
-    (out / "curve.png").write_bytes(curve_png(curve, result.pixels_of, title))
+    (out / "curve.png").write_bytes(curve_png(curve, result.pixels_of, title, result.series))
     _write_heat_maps(result, out)
 
 

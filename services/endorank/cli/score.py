@@ -10,9 +10,11 @@ from typer import Argument, Exit, Option, Typer
 from endorank.cli.console import fail, note, progress_bar
 from endorank.cli.curves import Out, show_curve
 from endorank.cli.options import Config, Fps, Json, Server, connect
+from endorank.cli.reading import note_skipped, shown_progress
 from endorank.errors import InvalidInput
 
 if TYPE_CHECKING:
+    from endorank.cohort.scorers import Scorer
     from endorank.ingest.scoring import Progress, Result
     from endorank.ingest.scoring_here import WithModel
     from endorank.media.examinations import Examination
@@ -22,9 +24,17 @@ app = Typer()
 
 @app.command()
 def score(
-    paths: Annotated[list[Path], Argument(help="Image, video and DICOM files, and folders of them.")],
+    paths: Annotated[
+        list[Path],
+        Argument(help="Image, video and DICOM files, and folders; or a manifest."),
+    ],
     model: Annotated[
-        Path | None, Option(metavar="DIR", help="Score here with this model folder, and store nothing.")
+        str | None,
+        Option(
+            "--model",
+            metavar="MODEL",
+            help="Score here, and store nothing. A folder, or hf://OWNER/NAME.",
+        ),
     ] = None,
     server: Server = None,
     fps: Fps = 5,
@@ -38,27 +48,54 @@ def score(
     one_study: Annotated[
         bool, Option("--one-study", help="Images and videos of several folders are one examination.")
     ] = False,
+    marks: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="A sheet of segments and stretches to leave out.",
+        ),
+    ] = None,
     config: Config = None,
 ) -> None:
-    """Score an examination and show its severity curve. Each folder, and each DICOM study, gives one."""
+    """Score an examination and show its severity curve. Each folder, and each DICOM study, gives one.
+
+    A manifest is a CSV or workbook with the columns path and patient_id, and if you like day, visit, study_id,
+    arm and grade. It gives a table, the curves and a report in --out, and a second run goes on from the first.
+    """
     from endorank.frames.files import picture_files
     from endorank.ingest.scoring import ThroughGateway
     from endorank.media.examinations import find_examinations
+    from endorank.studies.mark_sheets import read_marks
+    from endorank.tables import TABLE_SUFFIXES
 
     is_named = study_id or patient_id or day is not None
     if model and (server or is_named):
         fail(
             "--model scores here and stores nothing, so it takes no --server, --study-id, --patient-id or --day"
         )
-    if model and not model.exists():
-        fail(f"there is no folder {model}; to score with the served model, leave out --model")
     for path in paths:
         if not path.exists():
             fail(f"there is no file or folder {path}")
 
+    manifest = paths[0]
+    if len(paths) == 1 and manifest.suffix.lower() in TABLE_SUFFIXES and manifest.is_file():
+        from endorank.cli.cohort import score_cohort
+
+        if is_named or one_study:
+            fail(
+                "a manifest names its studies, so it takes no --study-id, --patient-id, --day or --one-study"
+            )
+        if out is None:
+            fail("a manifest needs --out DIR, for its table, its curves and its report")
+        open_scorer = partial(_cohort_scorer, model, server, fps, config)
+        was_read = score_cohort(manifest, marks, open_scorer, out, as_json)
+        raise Exit(0 if was_read else 1)
+
     found = find_examinations(picture_files(paths), by_folder=not one_study)
     for file, why in found.skipped:
-        _note_skipped(file, why)
+        note_skipped(file, why)
     for problem in found.errors:
         note(f"error: {problem}")
     count = len(found.examinations)
@@ -69,13 +106,23 @@ def score(
             f"the files hold {count} studies, and --study-id, --patient-id and --day are for one; "
             "if several folders are one examination, add --one-study"
         )
+    if count > 1 and marks:
+        fail(f"the files hold {count} studies, and --marks is for one; list several in a manifest")
+    its_marks = read_marks(marks, study_id) if marks else []
 
     scorer: Callable[[Examination, Progress], Result]
     if model:
-        scorer = _scorer_here(model, fps, config).score
+        scorer = partial(_scorer_here(model, fps, config).score, marks=its_marks)
     else:
         gateway = ThroughGateway(connect(server), fps, config)
-        scorer = partial(gateway.score, study_id=study_id, patient_id=patient_id, day=day)
+        scorer = partial(
+            gateway.score,
+            study_id=study_id,
+            patient_id=patient_id,
+            day=day,
+            marks=its_marks,
+            replace_marks=marks is not None,
+        )
     all_were_read = not found.errors
     for number, examination in enumerate(found.examinations, start=1):
         shown_number = number if count > 1 else None
@@ -88,11 +135,20 @@ def score(
     raise Exit(0 if all_were_read else 1)
 
 
-def _scorer_here(folder: Path, fps: float, config: Path | None) -> "WithModel":
-    from endorank.ranker.model import Model
+def _cohort_scorer(model: str | None, server: str | None, fps: float, config: Path | None) -> "Scorer":
+    from endorank.cohort.scorers import Here, OnServer
+    from endorank.ingest.scoring import ThroughGateway
 
-    model = Model.read(folder)
-    # These import torch, so they wait until the folder is known to be sound.
+    if model:
+        return Here(_scorer_here(model, fps, config))
+    return OnServer(ThroughGateway(connect(server), fps, config))
+
+
+def _scorer_here(name: str, fps: float, config: Path | None) -> "WithModel":
+    from endorank.ranker.hub import read_model
+
+    model = read_model(name)
+    # These import torch, so they wait until the model is known to be sound.
     from endorank.ingest.scoring_here import WithModel
     from endorank.ranker.weights import unpack
     from endorank.scoring.loaded import LoadedModel
@@ -112,11 +168,9 @@ def _score_and_show(
 
     One of several examinations has a `number`.
     """
-    from endorank.ingest.scoring import Progress
-
     with progress_bar() as bar:
         task = bar.add_task("Scoring", total=examination.expected_count(fps))
-        progress = Progress(partial(bar.advance, task), _note_skipped, _note_error)
+        progress = shown_progress(partial(bar.advance, task))
         result = scorer(examination, progress)
     has_video = any(row.time_seconds is not None for row in result.curve.frames)
     facts = {
@@ -127,16 +181,7 @@ def _score_and_show(
         "fps": fps if has_video else None,
     }
     known_facts = {name: value for name, value in facts.items() if value is not None}
-    sources = {index: str(origin) for index, origin in enumerate(progress.origins)}
     if out and number:
         out = out / str(number)
-    show_curve(result, sources, as_json, out, "Severity", **known_facts)
+    show_curve(result, progress.sources, as_json, out, "Severity", **known_facts)
     return result.curve.summary.frames_rejected == 0
-
-
-def _note_skipped(what: object, why: str) -> None:
-    note(f"skipped {what}: {why}")
-
-
-def _note_error(what: object, why: str) -> None:
-    note(f"error: {what}: {why}")

@@ -8,9 +8,10 @@ from typer import Argument, Option, Typer
 
 from endorank.cli.console import fail, say, table
 from endorank.cli.curves import Out, show_curve
+from endorank.cli.marks import mark
 from endorank.cli.options import Json, Server, connect
 
-app = Typer(name="studies", help="List, show, compare and delete stored studies.", no_args_is_help=True)
+app = Typer(name="studies", help="List, show, compare, mark and delete stored studies.", no_args_is_help=True)
 
 USUAL_LIMIT = 50
 
@@ -83,6 +84,9 @@ def compare(
     say("\n".join(filter(None, change_in_words(change))))
     if change.worst_score_change is not None:
         say(f"Change: {change.worst_score_change:+.2f}, by model {change.after.curve.model_id}")
+
+
+app.command()(mark)
 
 
 @app.command()

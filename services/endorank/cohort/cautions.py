@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from statistics import median
 
 from endorank.cohort.outcome import NoCurve, Outcome
 from endorank.cohort.patients import Patient
@@ -32,6 +33,7 @@ def cautions_of(patients: Sequence[Patient]) -> Iterator[str]:
         "The last examination is of another visit than most patients', and may be an early one": (
             _with_other_last_visit(patients)
         ),
+        "Followed for under half as many days as is usual in this cohort": _with_short_follow_up(patients),
         "One worst grade is from a still or a freeze and the other from moving video, which reads lower": [
             patient for patient in patients if _has_unlike_evidence(patient)
         ],
@@ -75,6 +77,12 @@ def _with_other_last_visit(patients: Sequence[Patient]) -> list[Patient]:
             by_visit[patient.last.visit.label.casefold()].append(patient)
     commonest_first = sorted(by_visit.values(), key=len, reverse=True)
     return [patient for group in commonest_first[1:] for patient in group]
+
+
+def _with_short_follow_up(patients: Sequence[Patient]) -> list[Patient]:
+    followed = [(patient, patient.days_followed) for patient in patients if patient.days_followed]
+    usual = median(days for _, days in followed) if followed else 0
+    return [patient for patient, days in followed if days < usual / 2]
 
 
 def _has_unlike_evidence(patient: Patient) -> bool:

@@ -1,6 +1,7 @@
 """The figures of a cohort's report. Each is drawn within `style`, and saved by `encoded`."""
 
 import io
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from endorank.cohort.agreement import Agreement
@@ -66,6 +68,10 @@ def courses(arms: Sequence[Arm], scale: Curve, has_responses: bool) -> Figure:
         for axes, measure in zip(row, measures, strict=True):
             _draw_courses(axes, arm, measure, is_dated, scale, has_responses)
             axes.set_ylabel(measure.replace("_", " ").capitalize())
+        if scale.grade_levels:
+            grade_axes, burden_axes = row
+            _mark_grades(grade_axes, scale, has_responses)
+            burden_axes.set_ylim(scale.grade_levels[0] - 0.1, scale.grade_levels[-1] + 0.1)
     for axes in panels[-1]:
         axes.set_xlabel("Days since the patient's first visit" if is_dated else "Examination")
         axes.locator_params("x", integer=True)
@@ -83,22 +89,29 @@ def _draw_courses(
     is_grade = measure == "worst_grade"
     shifts = np.linspace(-_FAN, _FAN, count) if is_grade and count > 1 else np.zeros(count)
     opacity = 0.85 if count <= _FEW_PATIENTS else 0.3
+
+    lines = defaultdict(list)  # by response; each is [examinations, 2]
+    unknown: dict[bool | None, list[tuple[float, float]]] = defaultdict(list)  # those not evaluable
     for patient, shift in zip(arm.patients, shifts, strict=True):
+        response = patient.is_responder if has_responses else None
         x = _places(patient, is_dated)
         y = np.array([getattr(outcome.result, measure, None) for outcome in patient.course], float)
-        line = _line_style(patient.is_responder if has_responses else None)
-        axes.plot(x, y + shift, alpha=opacity, **line)
+        lines[response].append(np.column_stack([x, y + shift]))
         if is_grade:
-            unknown = np.where(np.isnan(y), scale.grade_levels[-1] + 1 + shift, np.nan)
-            axes.plot(x, unknown, "x", color=line["color"], markersize=5)
-    if scale.grade_levels:
-        low = scale.grade_levels[0]
-        high = scale.grade_levels[-1]
-        axes.set_ylim(low - 0.4, high + (1.4 if is_grade else 0.4))
-        axes.set_yticks(scale.grade_levels)
-    if is_grade:
-        axes.set_yticks([*scale.grade_levels, high + 1], [*scale.grade_names, "Not\nevaluable"])
-    if is_grade and has_responses:
+            unknown[response] += [(place, scale.grade_levels[-1] + 1 + shift) for place in x[np.isnan(y)]]
+    for response, its_lines in lines.items():
+        look = _line_style(response)
+        axes.add_collection(LineCollection(its_lines, color=look["color"], linewidth=1, alpha=opacity))
+        axes.plot(*np.concatenate(its_lines).T, linestyle="none", alpha=opacity, **look)
+        axes.plot(*np.reshape(unknown[response], (-1, 2)).T, "x", color=look["color"], markersize=5)
+
+
+def _mark_grades(axes: Axes, scale: Curve, has_responses: bool) -> None:
+    """Name the grades up a panel's side, with a place above them for examinations that have none."""
+    levels = scale.grade_levels
+    axes.set_yticks([*levels, levels[-1] + 1], [*scale.grade_names, "Not\nevaluable"])
+    axes.set_ylim(levels[0] - 0.4, levels[-1] + 1.4)
+    if has_responses:
         axes.axhline(IMPROVED_GRADE + 0.5, color=_GREY, linewidth=0.6, linestyle=":")
 
 

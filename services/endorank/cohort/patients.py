@@ -32,6 +32,13 @@ class Patient:
         return self.course[-1]
 
     @property
+    def days_followed(self) -> int | None:
+        """The days from the first examination to the last, if both have one."""
+        if self.first.visit.day is None or self.last.visit.day is None:
+            return None
+        return self.last.visit.day - self.first.visit.day
+
+    @property
     def is_responder(self) -> bool:
         """Whether the last examination is improved. One that is not evaluable is not, whatever came before it."""
         return is_improved(self.last)

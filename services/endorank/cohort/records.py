@@ -12,7 +12,7 @@ from endorank.cohort.visit import Visit
 from endorank.media.examinations import Examination
 from endorank.media.reader import Reader
 from endorank.studies.curve import SUMMARY_VERSION
-from endorank.studies.messages import Curve
+from endorank.studies.messages import Curve, Mark
 from endorank.values import Value
 
 _RECORD_FILE = "scored.json"
@@ -27,6 +27,7 @@ class Basis(Value):
     model_id: str
     study_id: str
     inputs_hash: str
+    marks: tuple[Mark, ...]  # the sheet's
     stored_hash: str | None  # of the service's copy, if it was scored there
 
 
@@ -37,15 +38,16 @@ class Record(Value):
     curve: Curve
 
 
-def recall(folder: Path, basis: Basis) -> Curve | None:
-    """The folder's curve, if it has this basis and its files are all there."""
-    if not all((folder / name).is_file() for name in (_RECORD_FILE, *_CURVE_FILES)):
-        return None
+def recall(folder: Path) -> Record | None:
+    """What the folder was last written from, if that can be told."""
     try:
-        record = Record.model_validate_json((folder / _RECORD_FILE).read_bytes())
-    except ValidationError:  # it was cut short, or is another release's
+        return Record.model_validate_json((folder / _RECORD_FILE).read_bytes())
+    except (FileNotFoundError, ValidationError):  # it may be cut short, or another release's
         return None
-    return record.curve if record.basis == basis else None
+
+
+def has_curve_files(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in _CURVE_FILES)
 
 
 def remember(folder: Path, record: Record) -> None:
@@ -72,7 +74,7 @@ def files_hash(examination: Examination) -> str:
 
 
 def inputs_hash(visit: Visit, examination: Examination, its_files_hash: str, reader: Reader) -> str:
-    """A hash of all that is given to the model, or sent to the service."""
+    """A hash of all that decides which frames are sent, and for whom."""
     masks = [reader.masks(source.header.device if source.header else None) for source in examination.sources]
     return _hash([visit.patient_id, visit.day, its_files_hash, float(reader.fps), masks])
 

@@ -17,7 +17,7 @@ from endorank.cohort.patients import patients_of, tells_response
 from endorank.cohort.statistics import Estimate
 from endorank.cohort.table import cohort_table, patients_csv
 from endorank.ranker.grades import IMPROVED_GRADE
-from endorank.studies.wording import NOTICE
+from endorank.studies.wording import NOTICE, mark_in_words, short_result
 
 TABLE_FILES = ("studies.csv", "patients.csv")
 REPORT_FILE = "report.html"
@@ -36,6 +36,7 @@ class Report:
         self.table = cohort_table(outcomes, self.patients)
         self.arms = arms_of(self.patients)
         self.has_responses = tells_response(self.patients)
+        self.any_curve = next((outcome.curve for outcome in outcomes if outcome.curve), None)  # for its scale
         self.has_grades = any(outcome.worst_grade is not None for outcome in outcomes)
         self.cautions = list(cautions_of(self.patients))
         self.agreement: Agreement | None = agreement_of(outcomes, is_mayo=self.has_responses)
@@ -59,11 +60,10 @@ class Report:
         for name in _FIGURE_NAMES:
             for suffix in figures.FORMATS:
                 (folder / f"{name}.{suffix}").unlink(missing_ok=True)
-        scale = next((outcome.curve for outcome in self.outcomes if outcome.curve), None)
         with figures.style():
             drawn = {}
-            if scale:
-                drawn["courses"] = figures.courses(self.arms, scale, self.has_responses)
+            if self.any_curve:
+                drawn["courses"] = figures.courses(self.arms, self.any_curve, self.has_responses)
             if self.has_responses:
                 drawn["responders"] = figures.responders(self.arms)
             if self.agreement and self.agreement.counts:
@@ -81,6 +81,7 @@ class Report:
             finalize=lambda value: "" if value is None else value,
         )
         templates.filters |= {"percent": in_percent, "number": _in_words, "counted": counted, "p": _p_value}
+        templates.filters |= {"mark": mark_in_words, "result": short_result}
         return templates.get_template(REPORT_FILE).render(
             report=self,
             figures={name: base64.b64encode(svg).decode() for name, svg in svgs.items()},

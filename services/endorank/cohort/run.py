@@ -13,7 +13,7 @@ from endorank.cohort.outcome import NoCurve, Outcome, without_frames
 from endorank.cohort.scorers import Scorer
 from endorank.cohort.visit import Visit
 from endorank.datasets.paths import Paths
-from endorank.errors import Conflict, InvalidInput
+from endorank.errors import Conflict, InvalidInput, NotFound
 from endorank.ingest.scoring import Progress, Result
 from endorank.media.examinations import Examination, OnSkip, one_examination
 
@@ -44,7 +44,7 @@ class CohortRun:
                 continue
             try:
                 yield self._scored(visit, self.paths.find(visit.path), folder_name)
-            except (InvalidInput, Conflict) as error:
+            except (InvalidInput, Conflict, NotFound) as error:
                 yield Outcome(visit, self.scorer.model_id, no_curve=NoCurve.FAILED, error=str(error))
 
     def _scored(self, visit: Visit, path: Path, folder_name: str) -> Outcome:
@@ -58,23 +58,27 @@ class CohortRun:
                 model_id=self.scorer.model_id,
                 study_id=study_id,
                 inputs_hash=inputs_hash,
+                marks=visit.marks,
                 stored_hash=self.scorer.stored_hash(study_id),
             )
 
-        curve = records.recall(folder, basis())
-        is_reused = curve is not None
-        if curve is None:
+        record = records.recall(folder)
+        is_reused = record is not None and record.basis == basis() and records.has_curve_files(folder)
+        if record is None or not is_reused:
+            earlier_marks = record.basis.marks if record else ()
             records.forget(folder)
             with self.following(examination) as progress:
-                result = self.scorer.score(examination, progress, visit, study_id)
+                result = self.scorer.score(
+                    examination, progress, visit, study_id, visit.marks != earlier_marks
+                )
             self.write_curve(result, progress, folder, study_id)
-            curve = without_frames(result.curve)
-            records.remember(folder, records.Record(basis=basis(), curve=curve))
+            record = records.Record(basis=basis(), curve=without_frames(result.curve))
+            records.remember(folder, record)
         return Outcome(
             visit,
             self.scorer.model_id,
             study_id,
-            curve,
+            record.curve,
             folder=f"{CURVES_FOLDER}/{folder_name}",
             files_hash=files_hash,
             is_reused=is_reused,

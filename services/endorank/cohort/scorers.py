@@ -24,8 +24,10 @@ class Here:
         """An id for a study that the manifest gives none."""
         return name
 
-    def score(self, examination: Examination, progress: Progress, visit: Visit, study_id: str) -> Result:
-        return self._scorer.score(examination, progress)
+    def score(
+        self, examination: Examination, progress: Progress, visit: Visit, study_id: str, has_new_marks: bool
+    ) -> Result:
+        return self._scorer.score(examination, progress, visit.marks)
 
     def stored_hash(self, study_id: str) -> None:
         """Nothing is stored."""
@@ -44,16 +46,21 @@ class OnServer:
         """An id that is the same whenever these files are sent in this way, so that none is stored twice."""
         return f"{name}-{inputs_hash[:12]}"
 
-    def score(self, examination: Examination, progress: Progress, visit: Visit, study_id: str) -> Result:
+    def score(
+        self, examination: Examination, progress: Progress, visit: Visit, study_id: str, has_new_marks: bool
+    ) -> Result:
+        """Unless the sheet's marks are new, those that the study was given meanwhile stay."""
         try:
-            result = self._gateway.score(examination, progress, study_id, visit.patient_id, visit.day)
+            result = self._gateway.score(
+                examination, progress, study_id, visit.patient_id, visit.day, visit.marks, has_new_marks
+            )
         except Conflict as error:
             raise Conflict(f"{error}, or delete the stored one with `endorank studies delete`") from None
         if result.curve.model_id == self.model_id:
             return result
         # An earlier run stored it under another model, or one was promoted during this run.
         rescored = self._client.rescore(study_id, self.model_id)
-        return stored_result(self._client, study_id, rescored.curve)
+        return stored_result(self._client, study_id, rescored.curve)._replace(series=result.series)
 
     def stored_hash(self, study_id: str) -> str:
         """A hash of the stored study, which changes if someone marks it, deletes it or sends another in its place."""

@@ -9,7 +9,7 @@ from endorank.cohort.outcome import Outcome
 from endorank.cohort.patients import Patient, tells_response
 from endorank.frames.capture import Segment
 from endorank.studies.messages import Curve, Summary
-from endorank.studies.wording import left_out_line
+from endorank.studies.wording import left_out_line, mark_in_words
 from endorank.tables import table_text
 
 Row = dict[str, Any]
@@ -28,6 +28,7 @@ _LEADING = [
     "model_id",
     "curve",
     "error",
+    "marks",
 ]
 _RESULT_COLUMNS = list(dict.fromkeys([*_LEADING, *Summary.model_fields]))
 
@@ -120,6 +121,7 @@ def _summary_cells(curve: Curve) -> Row:
     cells = summary.model_dump(mode="json")
     cells["left_out"] = left_out_line(summary.left_out)
     cells["cautions"] = " ".join(summary.cautions)
+    cells["marks"] = "; ".join(map(mark_in_words, curve.marks))
     by_level = zip(curve.grade_levels, summary.worst_grade_probabilities, summary.grade_shares, strict=False)
     for level, probability, share in by_level:
         cells[f"p_grade_{level}"] = probability

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from endorank.ranker.grades import Grade
+from endorank.studies.messages import Mark
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Visit:
     arm: str | None = None
     grade: Grade | None = None  # a doctor's
     others: dict[str, str | None] = field(default_factory=dict)  # the columns that we only pass on
+    marks: tuple[Mark, ...] = ()  # from a sheet of their own
 
     @property
     def name(self) -> str:

@@ -1,7 +1,7 @@
 """An examination's curve from its files, through a gateway."""
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -16,7 +16,8 @@ from endorank.frames.stills import read_image
 from endorank.ingest.masking import masks_by_device
 from endorank.media.examinations import Examination, OnSkip
 from endorank.media.reader import Origin, Reader, Reading
-from endorank.studies.messages import Curve, FrameResult
+from endorank.studies.marks import region_marks
+from endorank.studies.messages import Curve, FrameResult, Mark, Study
 
 
 @dataclass
@@ -33,6 +34,16 @@ class Progress:
     def sources(self) -> dict[int, str]:
         """Where each frame came from, by index."""
         return {index: str(origin) for index, origin in enumerate(self.origins)}
+
+    @property
+    def series(self) -> dict[int, str]:
+        """Where a DICOM viewer shows each frame that came as DICOM, by index."""
+        headers = enumerate(origin.source.header for origin in self.origins)
+        return {index: header.place_in_series for index, header in headers if header}
+
+    def after_regions(self, marks: Sequence[Mark]) -> list[Mark]:
+        """The marks of the files' own anatomic regions, and then these, which outrank them."""
+        return [*region_marks(origin.source.header for origin in self.origins), *marks]
 
     def follow(self, examination: Examination, reader: Reader) -> Iterator[tuple[int, float | None, Reading]]:
         """Read an examination, and note each frame's origin and any error on the way."""
@@ -57,6 +68,7 @@ class Result(NamedTuple):
     pixels_of: Callable[[FrameResult], Pixels]  # for the worst frames
     heat_png_of: Callable[[FrameResult], bytes]
     study_id: str | None = None  # if it was stored
+    series: Mapping[int, str] | None = None  # if its files were read
 
 
 class ThroughGateway:
@@ -74,7 +86,13 @@ class ThroughGateway:
         study_id: str | None = None,
         patient_id: str | None = None,
         day: int | None = None,
+        marks: Sequence[Mark] = (),
+        replace_marks: bool = False,
     ) -> Result:
+        """Send an examination, and mark it.
+
+        A study that was stored with marks keeps them, unless `replace_marks` puts these in the place of its sender's.
+        """
         captures = self._captures(examination, progress, self._stored_keys(study_id))
         # Nothing is sent before a frame can be read, so that a study with none leaves its id unused.
         leading = []
@@ -90,11 +108,20 @@ class ThroughGateway:
             day=day,
             on_frame=lambda _: progress.on_frame(),
         )
-        stored_as = study.info.study_id
+        all_marks = progress.after_regions(marks)
+        is_marked = bool(study.curve.marks)
+        if (is_marked and replace_marks) or (all_marks and not is_marked):
+            study = self._marked(study.info.study_id, all_marks)
         # The service got an unreadable picture as an empty one, so only we know what was wrong with it.
         frames = [replace(row, error=progress.errors.get(row.index, row.error)) for row in study.curve.frames]
         curve = study.curve.model_copy(update={"frames": frames})
-        return stored_result(self.client, stored_as, curve)
+        return stored_result(self.client, study.info.study_id, curve)._replace(series=progress.series)
+
+    def _marked(self, study_id: str, marks: list[Mark]) -> Study:
+        try:
+            return self.client.add_marks(study_id, marks, replace=True)
+        except InvalidInput as error:
+            raise InvalidInput(f"{error}; the study {study_id} is stored without these marks") from None
 
     def _captures(
         self, examination: Examination, progress: Progress, stored: dict[int, str]

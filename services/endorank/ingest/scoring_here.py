@@ -1,6 +1,6 @@
 """An examination's curve from its files and a model, with no service."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,8 @@ from endorank.ranker.model import Model
 from endorank.scoring.loaded import LoadedModel
 from endorank.studies.curve import build_curve
 from endorank.studies.heat import heat_png
-from endorank.studies.messages import FrameResult
+from endorank.studies.marks import check_marks
+from endorank.studies.messages import FrameResult, Mark
 from endorank.studies.pending import PendingRow, score_here, with_frame
 
 
@@ -30,14 +31,16 @@ class WithModel:
         self.model_id = model.id
         self.reader = Reader(fps, masks, plain=self._model.card.preprocessing.plain_images)
 
-    def score(self, examination: Examination, progress: Progress) -> Result:
+    def score(self, examination: Examination, progress: Progress, marks: Sequence[Mark] = ()) -> Result:
         rows = []
         for row in score_here(self._pending(examination, progress), self._scorer):
             rows.append(row)
             progress.on_frame()
         progress.check_something_was_read()
+        marks = progress.after_regions(marks)
+        check_marks(marks, rows)
         card = self._model.card
-        curve = build_curve(self._model.id, rows, card.calibration, card.preprocessing.plain_images)
+        curve = build_curve(self._model.id, rows, card.calibration, card.preprocessing.plain_images, marks)
         worst_origins = [progress.origins[index] for index in curve.summary.worst_frames]
         worst_pixels = cache(lambda: self._read_again(worst_origins))  # only if a picture is drawn
 
@@ -47,7 +50,7 @@ class WithModel:
         def heat_png_of(row: FrameResult) -> bytes:
             return heat_png(pixels_of(row), self._scorer.heat_map(pixels_of(row)))
 
-        return Result(curve, pixels_of, heat_png_of)
+        return Result(curve, pixels_of, heat_png_of, series=progress.series)
 
     def _pending(self, examination: Examination, progress: Progress) -> Iterator[PendingRow]:
         for index, seconds, reading in progress.follow(examination, self.reader):
