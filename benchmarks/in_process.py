@@ -1,16 +1,13 @@
 """The rows of speed.py that need no server. They use the GPU if there is one."""
 
-import io
 from contextlib import nullcontext
 from functools import partial
 from statistics import median
 
-import timm
 import torch
 from baal import ModelWrapper
 from baal.bayesian.caching_utils import MCCachingModule
 from baal.modelwrapper import TrainingArgs
-from PIL import Image
 from torch.utils.flop_counter import FlopCounterMode
 from torchvision.io import decode_jpeg
 
@@ -25,7 +22,8 @@ from contest import (
     plain_densenet,
     rates,
     score_in_process,
-    stills,
+    timm_alone,
+    video_frames,
 )
 from endorank.batches import batched
 from endorank.frames.cleaning import clean
@@ -38,7 +36,7 @@ from timing import seconds
 
 PRECISIONS = {
     "fp32": nullcontext,
-    "our precision": partial(torch.autocast, DEVICE.type, scoring_dtype(DEVICE)),
+    "16 bits": partial(torch.autocast, DEVICE.type, scoring_dtype(DEVICE)),
 }
 MORE = 32 if ON_GPU else 1  # frames for each timing
 
@@ -88,34 +86,26 @@ def models():
             compare(name, f"baal's best, {precision}")
 
     measure_alone("fast alone", scorer.passes, scorer.frames_per_batch, 96 * MORE)
-    measure_alone("fast alone, frame by frame", scorer.passes, 1, 16 * MORE)
-    published = timm.create_model(FAST.card.network.timm_name, img_size=224).eval().to(DEVICE)
-    for name, precision in PRECISIONS.items():
-        tried = {f"timm {name}, batch {batch}": batch for batch in ((32, 128, 512) if ON_GPU else (1, 4, 16))}
-        for row, batch in tried.items():
-            with precision():
-                measure_alone(row, published, batch, 16 * MORE)
-        compare("fast alone", *tried)
+    for names in timm_alone({torch.float32, scoring_dtype(DEVICE)}).values():
+        compare("fast", *names)
 
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         FAST.passes(FAST.inputs(frames(1)))
+    limit = peak_operations_per_second()
+    share = median(rates["fast alone" if ON_GPU else "fast"]) * counter.get_total_flops() / limit
+    print(f"=> fast uses {share:.0%} of {limit / 1e9:,.0f} G operations a second")
+
+
+def peak_operations_per_second():
+    """Of a large matrix product in the precision that scoring uses."""
     side = 8192 if ON_GPU else 4096
-    square = torch.randn(side, side, dtype=scoring_dtype(DEVICE), device=DEVICE)
-    limit = 2 * side**3 / min(seconds(lambda: (square @ square)[0, 0].item()) for _ in range(4))
-    share = median(rates["fast alone"]) * counter.get_total_flops() / limit
-    print(f"=> fast alone uses {share:.0%} of {limit / 1e9:,.0f} GFLOP/s")
-
-
-def on_a_screen(still):
-    """As a 1080p JPEG, with the margin that an endoscope's processor leaves for its text."""
-    screen, file = Image.new("RGB", (1920, 1080)), io.BytesIO()
-    screen.paste(Image.open(io.BytesIO(still)).resize((1350, 1080), Image.Resampling.BILINEAR), (550, 0))
-    screen.save(file, "JPEG", quality=90)
-    return file.getvalue()
+    square = torch.randn(side, side, device=DEVICE).to(torch.float16 if ON_GPU else torch.int8)
+    product = torch.mm if ON_GPU else torch._int_mm
+    return 2 * side**3 / min(seconds(lambda: product(square, square.T)[0, 0].item()) for _ in range(4))
 
 
 def jpeg():
-    scorer, screens = LoadedModel(FAST), [on_a_screen(still) for still in stills(256 if ON_GPU else 64)]
+    scorer, screens = LoadedModel(FAST), video_frames(256 if ON_GPU else 64, (1920, 1080))
 
     def score(images):
         return score_in_process(images, scorer)

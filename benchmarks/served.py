@@ -17,21 +17,23 @@ from statistics import median
 import grpc
 import numpy as np
 import psutil
+import torch
 
 from contest import (
+    DEVICE,
     FAST,
+    as_captures,
     compare,
-    frames,
     measure,
-    paper_loop,
-    plain_densenet,
     score_in_process,
     stills,
+    timm_alone,
+    video_frames,
     with_head,
 )
-from endorank.client import Capture, Client
-from endorank.frames.cleaning import clean
+from endorank.client import Client
 from endorank.ranker.card import Card, Network, Preprocessing
+from endorank.ranker.hardware import scoring_dtype
 from endorank.ranker.weights import pack, pretrained
 from endorank.scoring.loaded import LoadedModel
 from endorank.v1 import campaign_pb2, campaign_pb2_grpc
@@ -58,18 +60,14 @@ def ours(model):
         yield Client(f"127.0.0.1:{port}", (home / "admin.token").read_text())
 
 
-def as_captures(images):
-    return (Capture(index=index, image=image) for index, image in enumerate(images))
-
-
 @contextmanager
-def our_streams(model):
+def our_streams(model, is_video=True):
     with ours(model) as client:
-        yield lambda images: client.stream_study(uuid.uuid4().hex, as_captures(images))
+        yield lambda images: client.stream_study(uuid.uuid4().hex, as_captures(images, is_video))
 
 
 @contextmanager
-def peer_streams(peer, precision, model):
+def peer_streams(peer, kind):
     port = free_port()
     stub = campaign_pb2_grpc.CampaignServiceStub(
         grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.max_reconnect_backoff_ms", 500)])
@@ -91,7 +89,7 @@ def peer_streams(peer, precision, model):
         with ThreadPoolExecutor(WINDOW) as in_flight:
             list(in_flight.map(send, images))
 
-    command = [sys.executable, Path(__file__).with_name("peers.py"), peer, model, str(port), precision]
+    command = [sys.executable, Path(__file__).with_name("peers.py"), peer, str(port), kind]
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=SCRATCH.name)
     try:
         eventually(lambda: send(stills(1)[0]), 180, ignoring=[OSError, grpc.RpcError])
@@ -111,25 +109,22 @@ def measure_streams(name, server, inputs, count, streams=(1, 8)):
             measure(f"{name}, {n} streams", partial(at_once, n), inputs, count)
 
 
-def serving():
-    model, scorer = folder_of(FAST), LoadedModel(FAST)
-    measure(
-        "in process",
-        partial(score_in_process, scorer=scorer),
-        stills,
-        96,
-    )
-    measure("paper as a plain loop", partial(paper_loop, network=plain_densenet()), frames, 2, repeats=2)
-    measure_streams("endorank", our_streams(model), stills, 128)
-    compare("endorank, 1 streams", "paper as a plain loop")
+def ours_alone():
+    """Only endorank's own rates."""
+    measure("in process", partial(score_in_process, scorer=LoadedModel(FAST)), video_frames, 192)
+    measure_streams("endorank", our_streams(folder_of(FAST)), video_frames, 400)
     for n in (1, 8):
         compare(f"endorank, {n} streams", "in process")
-    for peer, precision in [
-        (peer, precision) for peer in ("ray", "litserve") for precision in ("fp32", "mixed")
-    ]:
-        measure_streams(f"{peer} {precision}", peer_streams(peer, precision, model), stills, 48)
+
+
+def serving():
+    ours_alone()
+    compare("endorank, 1 streams", *timm_alone([torch.float32])[torch.float32])
+    best = str(scoring_dtype(DEVICE)).removeprefix("torch.")
+    for peer in ("ray", "litserve"):
+        measure_streams(f"{peer} {best}", peer_streams(peer, best), video_frames, 96)
         for n in (1, 8):
-            compare(f"endorank, {n} streams", f"{peer} {precision}, {n} streams")
+            compare(f"endorank, {n} streams", f"{peer} {best}, {n} streams")
 
 
 def transport():
@@ -146,20 +141,22 @@ def transport():
             for _ in range(count)
         ]
 
-    measure_streams("endorank transport", our_streams(model), padded, 800)
-    measure_streams("ray transport", peer_streams("ray", "fp32", model), padded, 400)
+    measure_streams("endorank transport", our_streams(model, is_video=False), padded, 800)
+    measure_streams("ray transport", peer_streams("ray", "tiny"), padded, 400)
     for n in (1, 8):
         compare(f"endorank transport, {n} streams", f"ray transport, {n} streams")
 
 
 def latency():
     scorer = LoadedModel(FAST)
-    alone = median(seconds(lambda image=image: scorer([clean(image).pixels])) for image in stills(30))
+    alone = median(seconds(partial(score_in_process, [image], scorer)) for image in video_frames(60))
     print(f"one frame in process: {1000 * alone:.0f} ms")
     with ours(folder_of(FAST)) as client, ThreadPoolExecutor(1) as background:
-        capacity = 240 / seconds(lambda: client.stream_study("stored", as_captures(stills(240))))
+        stored = video_frames(2000)
+        capacity = len(stored) / seconds(lambda: client.stream_study("stored", as_captures(stored)))
         for name in ("alone", "while stored frames are scored"):
             sent, waits = [], []
+            images = video_frames(2400 if name == "alone" else 600)
 
             def paced(images, sent=sent):
                 began = time.perf_counter() + 0.2
@@ -171,7 +168,7 @@ def latency():
             bulk = background.submit(client.rescore, "stored") if name != "alone" else None
             client.stream_study(
                 name,
-                paced(stills(600)),
+                paced(images),
                 on_frame=lambda r, s=sent, w=waits: w.append(time.perf_counter() - s[r.index]),
             )
             assert bulk is None or not bulk.done()

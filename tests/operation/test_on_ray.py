@@ -34,6 +34,13 @@ socket.create_connection(server.getsockname())
 """
 
 
+@pytest.fixture(autouse=True)
+def as_on_a_users_machine(monkeypatch):
+    """ONNX Runtime reports nothing from a CI machine anyway, and this process has already told it not to."""
+    for name in ("CI", "GITHUB_ACTIONS", "ORT_DISABLE_TELEMETRY"):
+        monkeypatch.delenv(name, raising=False)
+
+
 def test_the_recorder_catches_a_planted_violation(tmp_path):
     in_a_child = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {PLANTED!r}], check=True)"
     subprocess.run([*traced(tmp_path / "calls"), sys.executable, "-c", in_a_child], check=True)
@@ -45,6 +52,7 @@ def test_train_learns_and_stays_on_loopback(drawn_data, tmp_path):
     subprocess.run([*traced(tmp_path / "calls"), *command], check=True)
     card = Model.read(tmp_path / "model").card
     assert (card.provenance["pairs"], card.calibration.levels) == (48, (0, 1, 2, 3))
+    assert card.int8  # so ONNX Runtime ran
     assert card.provenance["metrics"]["test"]["overall"] > 0.85
     assert violations(tmp_path / "calls") == set()
     assert "holds a model already" in endorank(*command[1:], status=1).stderr

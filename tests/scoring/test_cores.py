@@ -9,10 +9,11 @@ from endorank.scoring.loaded import LoadedModel
 from support.rankers import FRAMES
 
 
-def test_sharing_a_batch_among_cores_keeps_its_order_and_the_number_of_threads(model):
-    scorer = LoadedModel(unpack(model))
+@pytest.mark.parametrize("int8", [True, False])
+def test_sharing_a_batch_among_cores_keeps_its_order_and_the_number_of_threads(model, int8):
+    scorer = LoadedModel(unpack(model.amended(int8=int8)))
     before = torch.get_num_threads()
-    torch.set_num_threads(4)  # six frames are then four parts, and two left over
+    torch.set_num_threads(4)  # in floats, six frames are then four parts, and two left over
     try:
         together = scorer(FRAMES).score
         with ThreadPoolExecutor(1) as later:

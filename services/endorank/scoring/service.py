@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
+import torch
 
 from endorank.errors import Unavailable
 from endorank.frames.decoding import Pixels
@@ -25,7 +26,9 @@ class ScoringService:
     """The `ScoringBackend` that runs models in this process."""
 
     def __init__(self, models: ModelStore) -> None:
-        self.batcher = Batcher(max_batch=256 if best_device().type == "cuda" else 8)
+        self.batcher = Batcher(
+            max_batch=256 if best_device().type == "cuda" else max(8, torch.get_num_threads())
+        )
         self._models = models
         self._scorers: dict[str, LoadedModel] = {}
         self._loading = threading.Lock()
