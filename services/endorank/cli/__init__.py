@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help answers at once."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -69,6 +70,7 @@ def _options(
 
 def main() -> None:
     """Run a command, and turn each failure that a user can mend into one line."""
+    gc.set_threshold(100_000)  # or importing torch sets the collector off hundreds of times
     try:
         app()
     except (EndorankError, OSError) as error:

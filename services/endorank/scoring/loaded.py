@@ -26,6 +26,7 @@ class LoadedModel:
     """A copy of a ranker on this machine's best device, ready to score."""
 
     def __init__(self, ranker: Ranker) -> None:
+        keep_freed_memory()
         device = best_device()
         dtype = scoring_dtype(device)
         self.side = ranker.card.network.side
@@ -45,7 +46,6 @@ class LoadedModel:
             self.frames_per_batch *= GPU_BATCH_FACTOR
             images = torch.zeros(self.frames_per_batch, self.side, self.side, 3, dtype=dtype, device=device)
             self.passes = Replay(self.passes, images.permute(0, 3, 1, 2))
-        keep_freed_memory()
         self.last_used = time.monotonic()
 
     def __call__(self, frames: Iterable[Pixels]) -> Scores:
