@@ -11,6 +11,7 @@ import pytest
 from endorank.cohort.outcome import NoCurve, Outcome
 from endorank.cohort.report import Report
 from endorank.cohort.visit import Visit
+from endorank.frames.capture import Segment
 from endorank.ranker.calibration import Calibration
 from endorank.ranker.grades import Grade
 from endorank.studies.messages import Summary
@@ -133,3 +134,20 @@ def test_a_model_with_no_grades_counts_no_responders_and_old_figures_go(tmp_path
     assert "Responders cannot be counted" in (tmp_path / "report.html").read_text()
     assert rows_of((tmp_path / "patients.csv").read_text())[0]["responder"] == ""
     assert {file.stem for file in tmp_path.glob("figures/*")} == {"courses"}
+
+
+def test_a_cohort_in_which_all_failed_has_a_report_that_says_why(tmp_path):
+    visit = Visit("p", "a.mp4", grade=Grade(2, 2))
+    report_of([Outcome(visit, "model", no_curve=NoCurve.FAILED, error="it is truncated")]).write(tmp_path)
+    html = (tmp_path / "report.html").read_text()
+    assert all(
+        text in html for text in ["Could not be scored", "it is truncated", "0 of 1, 0.0% (0.0 to 79.3)"]
+    )
+
+
+def test_a_responder_with_a_segment_that_was_not_seen_is_named():
+    before, after = course("p", None, 3, 0)
+    unseen = outcome("p", None).curve.summary.model_copy(update={"segment": Segment.RECTUM})
+    after = replace(after, curve=after.curve.model_copy(update={"segments": [unseen]}))
+    (caution,) = report_of([before, after]).cautions
+    assert "a segment with no grade" in caution

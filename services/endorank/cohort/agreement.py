@@ -89,7 +89,7 @@ def _kappa(model: NDArray[np.int_], doctor: NDArray[np.int_], patient_ids: list[
 
     def kappa(rows: NDArray[np.intp]) -> float:
         is_defined = np.ptp([model[rows], doctor[rows]]) > 0
-        return quadratic_kappa(model[rows], ends[rows]) if is_defined else math.nan  # type: ignore[arg-type]
+        return quadratic_kappa(model[rows], ends[rows]) if is_defined else math.nan
 
     estimate = by_patient(kappa, patient_ids)
     return None if math.isnan(estimate.value) else estimate

@@ -37,7 +37,7 @@ def cautions_of(patients: Sequence[Patient]) -> Iterator[str]:
         "One worst grade is from a still or a freeze and the other from moving video, which reads lower": [
             patient for patient in patients if _has_unlike_evidence(patient)
         ],
-        "A responder whose last examination carries a caution, so disease may have gone unseen": [
+        "A responder whose last examination has a caution, or a segment with no grade, so disease may be unseen": [
             patient for patient in patients if patient.is_responder and _has_caution(patient.last)
         ],
     }
@@ -91,4 +91,7 @@ def _has_unlike_evidence(patient: Patient) -> bool:
 
 
 def _has_caution(outcome: Outcome) -> bool:
-    return bool(outcome.result and outcome.result.cautions)
+    if outcome.curve is None:
+        return False
+    has_unseen_segment = any(not segment.evaluable for segment in outcome.curve.segments)
+    return has_unseen_segment or bool(outcome.curve.summary.cautions)

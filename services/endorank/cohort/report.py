@@ -17,7 +17,7 @@ from endorank.cohort.patients import patients_of, tells_response
 from endorank.cohort.statistics import Estimate
 from endorank.cohort.table import cohort_table, patients_csv
 from endorank.ranker.grades import IMPROVED_GRADE
-from endorank.studies.wording import NOTICE, mark_in_words, short_result
+from endorank.studies.wording import NOTICE, mark_in_words, short_result, where
 
 TABLE_FILES = ("studies.csv", "patients.csv")
 REPORT_FILE = "report.html"
@@ -81,7 +81,7 @@ class Report:
             finalize=lambda value: "" if value is None else value,
         )
         templates.filters |= {"percent": in_percent, "number": _in_words, "counted": counted, "p": _p_value}
-        templates.filters |= {"mark": mark_in_words, "result": short_result}
+        templates.filters |= {"mark": mark_in_words, "result": short_result, "where": where}
         return templates.get_template(REPORT_FILE).render(
             report=self,
             figures={name: base64.b64encode(svg).decode() for name, svg in svgs.items()},
