@@ -83,7 +83,7 @@ class Room:
             service = megabytes(self.serve, *self.serve.children(recursive=True))
             print(
                 f"{now - self.began:.0f} s: {len(recent) / (now - self.reported_at):.1f} a second; "
-                f"{describe(recent)}; resident MB: client {megabytes(psutil.Process())}, service {service}"
+                f"{describe(recent)}; resident MB: this process {megabytes(psutil.Process())}, service {service}"
             )
             self.reported, self.reported_at = len(self.delays), now
 

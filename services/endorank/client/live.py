@@ -2,11 +2,10 @@
 
     source --> own thread --> waiting --> prepared --> in flight --> result
 
-The source is never slowed. Few frames are let into flight, and a frame that waits too long is dropped.
+The source is never slowed. Few frames are let into flight, and those that wait too long are dropped.
 """
 
 import atexit
-import math
 import threading
 import time
 from collections import deque
@@ -21,7 +20,8 @@ from endorank.studies.messages import FrameResult, Study
 
 MAX_WAIT_SECONDS = 0.2  # long enough that a burst, or a late result, costs no frame
 MAX_WAITING = 16  # frames; bounds the memory, however fast the source is
-FLIGHT_SECONDS = 0.3  # the service is given as many frames as it answers in this time
+FLIGHT_SECONDS = 0.25  # the service is given as many frames as it answers in this time
+MIN_IN_FLIGHT = 2  # one is cleaned while the model has the other
 _RATE_SECONDS = 1.0  # over which its answers are counted
 _POLL_SECONDS = 0.1
 _EXIT_SECONDS = 10
@@ -148,13 +148,13 @@ class _Sender:
             self._end()
 
     def _take(self) -> _Waiting | None:
-        """The oldest frame that is still current, once there is room for it. None at the end."""
+        """Once there is room: the next frame, or the newest if the next has waited too long. None at the end."""
         with self._changed:
             self._wait_for(lambda: self._has_room() if self._waiting else self._is_over())
             if not self._waiting:
                 return None
-            too_old = time.monotonic() - MAX_WAIT_SECONDS
-            while len(self._waiting) > 1 and self._waiting[0].since < too_old:  # the newest is always sent
+            is_behind = time.monotonic() - self._waiting[0].since > MAX_WAIT_SECONDS
+            while is_behind and len(self._waiting) > 1:
                 self._waiting.popleft()
             self._in_flight += 1
             return self._waiting.popleft()
@@ -168,7 +168,7 @@ class _Sender:
         while self._answered_at and self._answered_at[0] < too_old:
             self._answered_at.popleft()
         rate = len(self._answered_at) / _RATE_SECONDS
-        return self._in_flight <= math.ceil(rate * FLIGHT_SECONDS)
+        return self._in_flight < max(round(rate * FLIGHT_SECONDS) + 1, MIN_IN_FLIGHT)
 
     def _is_over(self) -> bool:
         return self._has_ended or self._stop.is_set()
