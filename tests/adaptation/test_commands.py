@@ -103,12 +103,17 @@ def test_calibrate_takes_graded_examinations(foreign, tmp_path):
     rows = ["path,patient_id,grade,day", "absent,p0,1,9", ",p1,,9"]
     for number in range(16):
         (folder := tmp_path / f"visit-{number}").mkdir()
-        for frame, severity in enumerate([0, *[number % 4] * 3]):
+        for frame, severity in enumerate([3, *[number % 4] * 3]):
             (folder / f"{frame}.jpg").write_bytes(picture(100 * number + frame, severity))
         rows.append(f"{folder.name},p{number},{number % 4},0")
     (manifest := tmp_path / "manifest.csv").write_text("\n".join(rows))
 
-    run = run_here("calibrate", foreign, manifest, "--out", tmp_path / "new", "--json")
+    biopsies = [f"visit-{number},exclude,0,0,biopsy" for number in range(16)]
+    (marks := tmp_path / "marks.csv").write_text(
+        "\n".join(["path,kind,first_index,last_index,reason", *biopsies])
+    )
+
+    run = run_here("calibrate", foreign, manifest, "--marks", marks, "--out", tmp_path / "new", "--json")
     result = json.loads(run.stdout)
     assert "p0 day 9: there is no file or folder absent" in run.stderr
     assert (result["unit"], result["before"]["withheld"]["reasons"]) == (
@@ -116,7 +121,8 @@ def test_calibrate_takes_graded_examinations(foreign, tmp_path):
         {"model_does_not_fit": 16},
     )
     assert result["after"]["kappa"] > 0.7
-    assert endorank.load(tmp_path / "new").curve(tmp_path / "visit-4").summary.worst_grade <= 1
+    marks.write_text("kind,first_index,last_index,reason\nexclude,0,0,biopsy")
+    assert endorank.load(tmp_path / "new").curve(tmp_path / "visit-4", marks=marks).summary.worst_grade <= 1
 
 
 @pytest.mark.parametrize(

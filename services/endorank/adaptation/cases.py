@@ -7,7 +7,7 @@ from typing import NamedTuple
 from endorank.ranker.calibration import Calibration
 from endorank.ranker.grades import Grade
 from endorank.studies.curve import build_curve
-from endorank.studies.messages import FrameResult
+from endorank.studies.messages import FrameResult, Mark
 
 
 class Tuning(NamedTuple):
@@ -35,6 +35,7 @@ class Case:
     unusable: str | None = None  # why it should not be scored; it then has no grade
     is_examination: bool = False
     is_test: bool = False
+    marks: Sequence[Mark] = ()  # of an examination
 
     def finding(self, tuning: Tuning) -> Finding:
         """A frame's own score, even if it is withheld; or an examination's worst, if it is evaluable."""
@@ -42,7 +43,7 @@ class Case:
         if not self.is_examination:
             (row,) = rows
             return Finding(row.score, row.flaw or row.unusable)
-        summary = build_curve("", rows, tuning.calibration).summary
+        summary = build_curve("", rows, tuning.calibration, marks=self.marks).summary
         return Finding(summary.worst_score if summary.evaluable else None, summary.no_grade)
 
     def _under_limit(self, row: FrameResult, max_distance: float | None) -> FrameResult:

@@ -10,6 +10,7 @@ from endorank.adaptation.cases import Case
 from endorank.adaptation.distances import MeasuringModel
 from endorank.batches import in_threads
 from endorank.cohort.manifest import read_manifest
+from endorank.cohort.marks import with_marks_from
 from endorank.datasets.entry import Entry, Split
 from endorank.datasets.listing import list_together
 from endorank.datasets.paths import Paths
@@ -96,9 +97,12 @@ class CaseScorer:
             for entry, row in zip(labelled, rows, strict=True)
         ]
 
-    def examinations(self, manifest: Path, fps: float) -> list[Case]:
+    def examinations(self, manifest: Path, marks: Path | None, fps: float) -> list[Case]:
         """The examinations that have a grade. One that cannot be read is left out, and the rest go on."""
-        graded = [visit for visit in read_manifest(manifest) if visit.path and visit.grade]
+        visits = read_manifest(manifest)
+        if marks:
+            visits = with_marks_from(marks, visits)
+        graded = [visit for visit in visits if visit.path and visit.grade]
         if not graded:
             raise InvalidInput(f"{manifest} gives no examination a grade")
         paths = Paths(manifest, folders=True)
@@ -108,15 +112,20 @@ class CaseScorer:
             try:
                 examination = one_examination(paths.find(str(visit.path)), self.on_skip)
                 progress = Progress(lambda: None, self.on_skip, self.on_skip)
-                rows = scorer.score(examination, progress).curve.frames
+                curve = scorer.score(examination, progress, visit.marks).curve
             except InvalidInput as error:
                 self.on_skip(f"the examination {visit.name}", str(error))
                 self.loaded.forget_distances()
                 continue
-            distances = self.loaded.take_distances(rows)
-            cases.append(
-                Case(f"patient {visit.patient_id}", visit.grade, rows, distances, is_examination=True)
+            case = Case(
+                patient=f"patient {visit.patient_id}",
+                grade=visit.grade,
+                rows=curve.frames,
+                distances=self.loaded.take_distances(curve.frames),
+                is_examination=True,
+                marks=curve.marks,
             )
+            cases.append(case)
         if not cases:
             raise InvalidInput(f"none of the graded examinations in {manifest} can be read")
         return cases

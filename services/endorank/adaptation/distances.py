@@ -51,7 +51,7 @@ class MeasuringModel(LoadedModel):
         return {
             row.index: distance
             for row, distance in zip(scored, noted, strict=True)
-            if row.unusable and not math.isnan(distance)
+            if row.unusable and not row.excluded and not math.isnan(distance)
         }
 
     def forget_distances(self) -> None:

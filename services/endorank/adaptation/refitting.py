@@ -136,9 +136,9 @@ def _cautions(model: Model, record: Recalibration, before: Evaluation, after: Ev
     levels = card.calibration.levels if card.calibration else ()
     if warning := missing_levels_warning(levels, card.preprocessing.plain_images):
         yield warning
-    is_comparable = before.scored == after.scored
-    if is_comparable and before.kappa is not None and after.kappa is not None and after.kappa < before.kappa:
-        yield "Kappa is lower than before, so the old grades may be the better ones."
+    if before.kappa is not None and after.kappa is not None and after.kappa < before.kappa:
+        others = "" if before.scored == after.scored else ", though it is of other examinations"
+        yield f"Kappa is lower than before{others}. The old grades may be the better ones."
     if record.raised_limit and not after.withheld_unusable:
         yield (
             "The higher limit also lets more unusable frames through. "

@@ -28,6 +28,10 @@ GradedData = Annotated[
     ),
 ]
 AllRows = Annotated[bool, Option("--all-rows", help="Use every row, whatever split DATA gives it.")]
+Marks = Annotated[
+    Path | None,
+    Option(metavar="SHEET", exists=True, dir_okay=False, help="Marks on a manifest's examinations."),
+]
 
 _FIGURES = {
     "overall": "pair accuracy, overall",
@@ -46,6 +50,7 @@ def evaluate(
     fold: Fold = None,
     all_rows: AllRows = False,
     fps: Fps = 5,
+    marks: Marks = None,
     as_json: Json = False,
 ) -> None:
     """Measure a model against doctors' grades: on DATA's test rows if it has any, and else on all."""
@@ -57,7 +62,7 @@ def evaluate(
     model = read_model(name)
     calibration = model.card.calibration
     plain_images = model.card.preprocessing.plain_images
-    cases = _scored_cases(model, data, fold, all_rows, fps, to_calibrate=False)
+    cases = _scored_cases(model, data, fold, all_rows, fps, marks, to_calibrate=False)
     evaluation = evaluate_cases([(case, Tuning(calibration)) for case in cases], plain_images)
     cautions = list(evaluation.cautions)
     if calibration is None:
@@ -85,6 +90,7 @@ def calibrate(
     fold: Fold = None,
     all_rows: AllRows = False,
     fps: Fps = 5,
+    marks: Marks = None,
     as_json: Json = False,
     overwrite: Overwrite = False,
 ) -> None:
@@ -99,7 +105,7 @@ def calibrate(
     from endorank.adaptation.refitting import refit  # torch, once the model is known to be sound
 
     out.mkdir(parents=True, exist_ok=True)  # now, so that a bad path does not cost the scoring
-    fit = refit(model, _scored_cases(model, data, fold, all_rows, fps, to_calibrate=True))
+    fit = refit(model, _scored_cases(model, data, fold, all_rows, fps, marks, to_calibrate=True))
     if as_json:
         fit.model.write(out)
         print(json.dumps(_refit_fields(fit)))
@@ -109,7 +115,14 @@ def calibrate(
 
 
 def _scored_cases(
-    model: "Model", data: Sequence[Path], fold: int | None, all_rows: bool, fps: float, *, to_calibrate: bool
+    model: "Model",
+    data: Sequence[Path],
+    fold: int | None,
+    all_rows: bool,
+    fps: float,
+    marks: Path | None,
+    *,
+    to_calibrate: bool,
 ) -> list["Case"]:
     from endorank.adaptation.data import CaseScorer, lists_examinations
     from endorank.adaptation.distances import MeasuringModel
@@ -120,6 +133,8 @@ def _scored_cases(
     is_manifest = any(map(lists_examinations, data))
     if is_manifest and (len(data) > 1 or fold is not None):
         fail("a manifest of examinations takes no other DATA, and no --fold")
+    if marks and not is_manifest:
+        fail("--marks is for a manifest of examinations, and DATA has single frames")
     loaded = MeasuringModel(model, measures=to_calibrate)
     with unpacked(data, note) as sources, progress_bar() as bar:
         scorer = CaseScorer(
@@ -129,7 +144,7 @@ def _scored_cases(
             lambda what, why: note(f"left out {what}: {why}"),
         )
         if is_manifest:
-            return scorer.examinations(data[0], fps)
+            return scorer.examinations(data[0], marks, fps)
         return scorer.frames(sources, fold, all_rows=all_rows, only_test=not to_calibrate)
 
 

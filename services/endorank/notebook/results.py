@@ -100,7 +100,7 @@ class ScoredExamination:
         """The picture `curve.png`. It reads the worst frames from their files again."""
         from endorank.studies.picture import curve_png  # Matplotlib is slow to import
 
-        return curve_png(self._result.curve, self._result.pixels_of)
+        return curve_png(self._result.curve, self._result.pixels_of, series=self._result.series)
 
     def _repr_png_(self) -> bytes:
         return self.png()

@@ -24,6 +24,7 @@ from endorank.ranker.model import Model
 from endorank.ranker.weights import unpack
 from endorank.scoring.loaded import LoadedModel
 from endorank.scoring.scores import Scores
+from endorank.studies.mark_sheets import read_marks
 from endorank.studies.messages import FrameResult
 from endorank.studies.pending import scored, with_frame
 
@@ -93,11 +94,16 @@ class Scorer:
         return FrameScores.of(rows, np.concatenate(features), self.card.calibration)
 
     def curve(
-        self, examination: PathLike | Iterable[PathLike], *, fps: float = DEFAULT_FPS
+        self,
+        examination: PathLike | Iterable[PathLike],
+        *,
+        fps: float = DEFAULT_FPS,
+        marks: PathLike | None = None,
     ) -> ScoredExamination:
         """Score one examination: a video, a folder, a DICOM study, or a list of such files in order.
 
-        At most `fps` frames are taken from each second of video. A file that is left out gives a warning.
+        At most `fps` frames are taken from each second of video. `marks` is a sheet of segments and stretches to
+        leave out. A file that is left out gives a warning.
         """
         if not fps > 0:
             raise InvalidInput("fps must be above 0")
@@ -114,9 +120,10 @@ class Scorer:
             )
         for file, why in found.skipped:
             _warn_of_left_out(file, why)
+        its_marks = read_marks(existing(marks)) if marks else []
         progress = Progress(lambda: None, _warn_of_left_out, _warn_of_left_out)
-        result = WithModel(self._model, self._loaded, fps).score(found.examinations[0], progress)
-        return ScoredExamination(result, dict(enumerate(map(str, progress.origins))))
+        result = WithModel(self._model, self._loaded, fps).score(found.examinations[0], progress, its_marks)
+        return ScoredExamination(result, progress.sources)
 
     def explain(self, frame: ImageLike) -> Explanation:
         """A heat map of the parts of one image that raise its score."""
