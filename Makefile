@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 GENERATED ?= services
+WORKERS ?= 2
 
 .PHONY: demo test lint protos weights
 
@@ -8,7 +9,7 @@ demo: weights  ## Train on synthetic frames, serve, stream a study and show its 
 	$(BIN)/endorank demo
 
 test: weights  ## Run the tests, with no network but loopback where the system allows it
-	tests/offline $(BIN)/pytest $(ARGS)
+	OMP_WAIT_POLICY=PASSIVE tests/offline $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -35,7 +35,7 @@ def fisher_greedy(features: ArrayLike, weights: ArrayLike, k: int, delta: float)
     unpicked = w.copy()  # the weights, with 0 for each row that has left the sum
     bounds = np.full(len(x), np.inf)  # on each row's gain
     picks = np.empty(k, np.intp)
-    rough_x = x.astype(np.float32 if delta >= _MIN_DELTA_FOR_FLOAT32 else np.float64, order="F")
+    rough_x: Floats = x.astype(np.float32 if delta >= _MIN_DELTA_FOR_FLOAT32 else np.float64, order="F")
     for step in range(k):
         rough = _Sum(rough_x, unpicked.astype(rough_x.dtype), covered.astype(rough_x.dtype))
         # Gains only fall as S grows, so an earlier bound or gain is still a bound.
