@@ -1,41 +1,34 @@
 """A live room offers twice what the service can score. Prints the delay from a frame's moment to its result.
 
-benchmarks/run live VIDEO [MINUTES] [LOAD]
+benchmarks/run live IMAGES [MINUTES] [LOAD]
 """
 
 import sys
 import tempfile
 import time
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 import psutil
 
+from contest import FAST, video_frames
 from endorank.client import Capture, Client, Deferred, stream_live
 from endorank.frames.capture import MAX_FRAMES
-from endorank.media.sources import identify
-from endorank.ranker.card import Card
-from endorank.ranker.weights import pack, pretrained
-from endorank.settings import Settings
-from endorank.training.recipe import Recipe
+from endorank.ranker.weights import pack
 from support.servers import free_port
 from support.service import serving
 from timing import seconds
 
 MINUTES = float(sys.argv[2]) if sys.argv[2:] else 10
 LOAD = float(sys.argv[3]) if sys.argv[3:] else 2  # times the capacity
-PICTURES = [
-    cv2.cvtColor(cv2.resize(picture.pixels, (720, 576)), cv2.COLOR_RGB2BGR)
-    for picture in islice(identify(Path(sys.argv[1])).pictures(fps=3), 200)
-]
+PICTURES = [cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) for jpeg in video_frames(200)]
 VIDEO_FPS = 25  # by the frames' own times, since a study may have no more than 60
 
 
 def capture(index, first_lap=0):
-    """A JPEG with a spot whose colour counts the laps of the video, so that each frame has to be stored."""
+    """A JPEG with a spot whose colour counts the laps of the pictures, so that each frame has to be stored."""
     lap, position = divmod(index, len(PICTURES))
     pixels = PICTURES[position].copy()
     pixels[280:296, 352:368] = np.array(np.unravel_index(first_lap + lap, (16, 16, 16))) * 16
@@ -89,7 +82,7 @@ class Room:
 
 
 with tempfile.TemporaryDirectory() as home:
-    pack(pretrained(Card(network=Recipe().network), Settings().weights)).write(model := Path(home, "model"))
+    pack(FAST).write(model := Path(home, "model"))
     port = free_port()
     with serving(Path(home, "log"), "--model", model, home=home, port=port, web_port=free_port()) as serve:
         client = Client(f"127.0.0.1:{port}", Path(home, "admin.token").read_text())

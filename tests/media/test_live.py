@@ -146,6 +146,7 @@ def test_a_stream_that_stays_lost_ends(rtsp, tmp_path):
     assert [note.split()[0] for note in notes] == ["Lost", "Gave"]
 
 
+@pytest.mark.long
 def test_the_time_of_a_stream_that_hangs_runs_on(rtsp, tmp_path, monkeypatch):
     monkeypatch.setattr("endorank.media.feeds.SILENT_SECONDS", 2)
     video = filmed([FLAT] * 60, tmp_path / "a.mp4", *H264, "-g", 15, rate=60)
