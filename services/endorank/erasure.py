@@ -81,8 +81,9 @@ class Eraser:
             raise NotFound("there is no study with this id")
 
     def finish_overdue(self) -> None:
-        """Delete the objects that a crash or an outage left behind."""
-        self._delete_marked(erasures.c.noted_at.is_(None) | (erasures.c.noted_at < now() - OVERDUE))
+        """Delete the objects that have expired, or that a crash or an outage left behind."""
+        is_overdue = erasures.c.noted_at.is_(None) | (erasures.c.noted_at < now() - OVERDUE)
+        self._delete_marked(is_overdue, gently=True)
 
     def _erase(self, sql: sa.Connection, digest: str, their_studies: Sequence[StudyRow]) -> Erased | None:
         """Drop the records, and mark the frames. None if there was nothing."""
@@ -112,7 +113,7 @@ class Eraser:
             return Erased(studies=0, frames=frames_left, answers=0, flagged_model_ids=[])
         raise NotFound(not_found)
 
-    def _delete_marked(self, which: sa.ColumnElement[bool]) -> int:
+    def _delete_marked(self, which: sa.ColumnElement[bool], *, gently: bool = False) -> int:
         """Delete the objects of these marked frames. Returns how many were marked."""
         with self.database.read() as sql:
             marked = sql.execute(erasures.select().where(which)).all()
@@ -121,7 +122,9 @@ class Eraser:
             Jobs(self.objects).forget(unpooled)
             for name in list(self.objects.names(CACHE)):  # any of them may hold one of the frames
                 self.objects.delete(name)
-        disposal.dispose(self.database, FrameStore(self.objects), [frame.key for frame in marked])
+        disposal.dispose(
+            self.database, FrameStore(self.objects), [frame.key for frame in marked], gently=gently
+        )
         if marked:
             self.database.scrub()
         return len(marked)

@@ -74,6 +74,12 @@ def test_the_later_of_two_segments_holds():
     assert [stretch.name for stretch in Chart(curve.frames).segments()] == ["Sigmoid", "Rectum"]
 
 
+def test_the_segment_with_the_worst_frame_reads_as_badly_as_the_study():
+    """Alone, its longer look would smooth the lesion down a grade."""
+    curve = curve_of(video((20, 0), (7, 1.7), (1, 1.3), (8, 0)), segment("rectum", 20, 50))
+    assert curve.segments[0].worst_score == curve.summary.worst_score == 1.7
+
+
 def test_a_still_is_marked_by_its_index_and_never_by_a_time():
     rows = video((10, 0))
     rows[0] = replace(rows[0], time_seconds=None, score=3.0)

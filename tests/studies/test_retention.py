@@ -8,6 +8,7 @@ from endorank import doctor, errors
 from endorank.client import Capture, Mark, PoolImage
 from endorank.registry import lineage
 from endorank.store import schema
+from endorank.store.frames import FrameStore
 from endorank.studies.messages import Start
 from support.pictures import picture
 from support.retention import age, expire
@@ -22,9 +23,9 @@ def examination(seed=0):
     return [Capture(index=at, image=picture(seed + at, 3 * (at == WORST))) for at in range(5)]
 
 
-def store(service, study_id, **options):
+def store(service, study_id, seed=0, **options):
     """An examination in which only one frame is a peak, whatever the tiny model makes of the others."""
-    number = service.admin.stream_study(study_id, examination(), **options).info.study_number
+    number = service.admin.stream_study(study_id, examination(seed), **options).info.study_number
     with service.platform.database.write() as sql:
         rows = schema.study_frames.update().filter_by(study=number)
         sql.execute(rows.where(schema.study_frames.c.index != WORST).values(score=-99))
@@ -63,7 +64,9 @@ def test_an_expired_study_keeps_its_curve_its_worst_frame_and_what_others_hold(a
     assert stored_keys(any_service) == {keys[0]}
 
 
-def test_it_is_off_by_default_and_the_service_does_it_once_it_is_set(settings, model):
+def test_it_is_off_by_default_and_the_service_does_it_once_it_is_set(settings, model, monkeypatch):
+    monkeypatch.setattr("endorank.erasure.OVERDUE", timedelta())
+    monkeypatch.setattr("endorank.platform.conductor.CHORE_SECONDS", 0.2)
     with Service(settings, model) as service:
         store(service, "old")
         age(service, 9000)
@@ -137,16 +140,19 @@ def test_an_unfinished_study_has_a_day_and_then_loses_even_frames_with_no_row(se
     assert len(stored_keys(service)) == 1
 
 
-def test_what_a_crash_leaves_is_deleted_later(service, monkeypatch):
-    def fail(_):
+def test_an_outage_loses_track_of_nothing_and_holds_up_further_studies(service, monkeypatch):
+    def fail(*_):
         raise errors.Unavailable("the store is down")
 
-    store(service, "study")
+    store(service, "first")
+    store(service, "second", seed=10)
     age(service, 31)
-    monkeypatch.setattr(service.platform.frames, "delete", fail)
-    with pytest.raises(errors.Unavailable):
+    monkeypatch.setattr("endorank.studies.retention.MAX_BACKLOG", 3)
+    with monkeypatch.context() as outage, pytest.raises(errors.Unavailable):
+        outage.setattr(FrameStore, "delete", fail)
         expire(service, days=30)
-    with service.platform.database.write() as sql:
-        sql.execute(schema.erasures.update().values(noted_at=schema.now() - timedelta(minutes=1)))
+    assert len(stored_keys(service)) == 10
     service.platform.eraser.finish_overdue()
-    assert len(stored_keys(service)) == 1
+    assert len(stored_keys(service)) == 6
+    expire(service, days=30)
+    assert len(stored_keys(service)) == 2

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from endorank.store.schema import studies
+from endorank.store.schema import erasures, now, studies
 
 
 def age(service, days):
@@ -17,3 +17,6 @@ def age(service, days):
 
 def expire(service, days):
     replace(service.platform.studies.retention, days=days).expire_overdue()
+    with service.platform.database.write() as sql:
+        sql.execute(erasures.update().values(noted_at=now() - timedelta(minutes=1)))
+    service.platform.eraser.finish_overdue()

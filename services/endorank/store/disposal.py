@@ -3,8 +3,10 @@
 A frame is first marked, in the transaction that drops its records. It stays marked until its object is gone.
 """
 
+import time
 from collections.abc import Collection
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,6 +17,7 @@ from endorank.store.frames import FrameStore
 from endorank.store.schema import arriving_frames, erasures, importing_frames, pool, study_frames
 
 FRAMES_PER_TRANSACTION = 50
+GENTLE_FRAMES_PER_TRANSACTION = 15
 ROW_HOLDS_FRAME = study_frames.c.key.is_not(None) & study_frames.c.expired.is_not(True)
 
 
@@ -50,16 +53,23 @@ def count_unused(sql: sa.Connection, request: str) -> int:
     return sql.scalar(sa.select(sa.func.count()).where(erasures.c.request == request, _is_unused())) or 0
 
 
-def dispose(database: Database, frames: FrameStore, keys: Collection[str]) -> None:
-    """Delete those of the marked frames that no record refers to, and unmark them all."""
-    for run in batched(keys, FRAMES_PER_TRANSACTION):
+def dispose(database: Database, frames: FrameStore, keys: Collection[str], *, gently: bool = False) -> None:
+    """Delete those of the marked frames that no record refers to, and unmark them all.
+
+    Streams wait while a transaction deletes. So work that nobody waits for goes `gently`: half the time, it rests.
+    """
+    for run in batched(keys, GENTLE_FRAMES_PER_TRANSACTION if gently else FRAMES_PER_TRANSACTION):
         these = erasures.c.key.in_(run)
+        began = time.monotonic()
         with database.write(Lock.FRAMES) as sql:
             for key in sql.scalars(sa.select(erasures.c.key).where(these, _is_unused())).all():
                 frames.delete(key)
             sql.execute(erasures.delete().where(these))
+        if gently:
+            time.sleep(time.monotonic() - began)
 
 
+@cache
 def _is_unused() -> sa.ColumnElement[bool]:
     holders = [
         sa.exists().where(table.c.key == erasures.c.key)

@@ -5,7 +5,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -48,8 +48,12 @@ def locked(file: Path) -> Iterator[None]:
 
 def delete_with_partials(path: Path, staging: Path) -> None:
     """Delete a file, and any copy that a writer who was killed has left in `staging`."""
-    for file in (path, *staging.glob(f"{_partial_prefix(path)}*")):
-        file.unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
+    prefix = _partial_prefix(path)
+    with suppress(FileNotFoundError):  # nothing was ever staged
+        for file in staging.iterdir():  # a glob would compile a pattern at each call
+            if file.name.startswith(prefix):
+                file.unlink(missing_ok=True)
 
 
 def sync_entries(*paths: Path) -> None:

@@ -3,7 +3,7 @@
 import math
 
 from endorank.studies.messages import Change, Direction, Evidence, Study, StudyInfo
-from endorank.studies.smoothing import Point, smooth, views_of
+from endorank.studies.smoothing import Point, smooth, views_of, worst_view
 
 
 def change_between(before: Study, after: Study) -> Change:
@@ -20,7 +20,7 @@ def change_between(before: Study, after: Study) -> Change:
     if not (before.curve.summary.evaluable and after.curve.summary.evaluable):
         return Change(before=before, after=after, alike=alike)
 
-    was, now = _worst(earlier), _worst(later)
+    was, now = worst_view(earlier), worst_view(later)
     alike = alike and was.evidence is now.evidence  # one may be a freeze
     difference = now.severity - was.severity
     if not alike:
@@ -46,12 +46,8 @@ def _like_for_like(earlier: list[Point], later: list[Point]) -> list[float]:
         was = [point for point in earlier if point.evidence in kinds]
         now = [point for point in later if point.evidence in kinds]
         if was and now:
-            changes.append(_worst(now).severity - _worst(was).severity)
+            changes.append(worst_view(now).severity - worst_view(was).severity)
     return changes or [max(point.score for point in later) - max(point.score for point in earlier)]
-
-
-def _worst(points: list[Point]) -> Point:
-    return max(points, key=lambda point: (point.severity, point.sustained, point.score))
 
 
 def _agreed_part(first: float, second: float) -> float:

@@ -10,7 +10,7 @@ from endorank.ranker.grades import level_names
 from endorank.studies.freezes import freeze_starts
 from endorank.studies.marks import with_marks
 from endorank.studies.messages import Curve, FrameResult, Mark, NoGrade
-from endorank.studies.smoothing import Point, smooth, views_of
+from endorank.studies.smoothing import Point, smooth, views_of, worst_view
 from endorank.studies.summary import summarise
 from endorank.studies.unseen import unseen_seconds
 from endorank.studies.wording import scale_name
@@ -44,7 +44,7 @@ def build_curve(
         its_rows = [row for row in rows if row.segment is segment]
         if its_rows:
             its_points = smooth(its_rows, cuts)
-            its_views = _at_most(summary.worst_score, views_of(its_points))
+            its_views = _in_step_with(views, views_of(its_points))
             its_summary = summarise(its_rows, its_points, its_views, calibration, plain_images, model_fits)
             segments.append(its_summary.model_copy(update={"segment": segment}))
             severity_in_segment |= _severities(its_views)
@@ -93,11 +93,17 @@ def _severities(views: list[Point]) -> dict[int, float]:
     return {view.row.index: view.severity for view in views}
 
 
-def _at_most(worst_score: float | None, points: list[Point]) -> list[Point]:
-    """A segment's views, which must not read worse than the whole study does."""
-    if worst_score is None:
-        return points
-    return [point._replace(severity=min(point.severity, worst_score)) for point in points]
+def _in_step_with(whole: list[Point], views: list[Point]) -> list[Point]:
+    """A segment's views. None reads worse than the whole study, and the study's worst view reads no better."""
+    if not views:
+        return views
+    worst = worst_view(whole)
+    return [
+        view._replace(
+            severity=worst.severity if view.row is worst.row else min(view.severity, worst.severity)
+        )
+        for view in views
+    ]
 
 
 def _with_unseen_time(rows: list[FrameResult]) -> list[FrameResult]:

@@ -66,7 +66,7 @@ class Studies:
 
     @property
     def retention(self) -> Retention:
-        return Retention(self.settings.retention_days, self.database, self.frames, self._curve)
+        return Retention(self.settings.retention_days, self.database, self._curve)
 
     def open(self, start: Start, by: str) -> Intake:
         """Begin a study, or go on with one."""

@@ -1,6 +1,7 @@
 """Retention: after a set time a study keeps its curve and its worst frames, and loses the other pixels.
 
 An expired row keeps its key, so the curve stays as it was, but no longer holds its frame in the store.
+The frame is marked for disposal in the same transaction, and the eraser's chore deletes it.
 """
 
 import logging
@@ -14,8 +15,7 @@ from endorank.access.audit import record
 from endorank.errors import Damaged, NotFound
 from endorank.store import disposal
 from endorank.store.database import Database
-from endorank.store.frames import FrameStore
-from endorank.store.schema import arriving_frames, now, studies, study_frames
+from endorank.store.schema import arriving_frames, erasures, now, studies, study_frames
 from endorank.studies.messages import Curve, FrameResult, Mark
 from endorank.studies.stored import StoredStudies, StudyRow, WholeStudy, numbered_study
 
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 ACTOR = "(retention)"  # in the audit log
 TIME_TO_RESUME = timedelta(days=1)  # an incomplete study gets this long at least
+MAX_BACKLOG = 10_000  # frames; a patient's unfinished deletion may have to wait behind them
 
 
 @dataclass(frozen=True)
@@ -31,20 +32,25 @@ class Retention:
 
     days: float | None
     database: Database
-    frames: FrameStore
     build_curve: Callable[[str, list[FrameResult], Sequence[Mark]], Curve]
 
     def expire_overdue(self) -> None:
-        """Expire each study that is due. If this is cut short, the eraser deletes what it has marked."""
+        """Expire the studies that are due, as far as deletion keeps up. The rest wait for the next call."""
         if self.days is None:
             return
         with self.database.read() as sql:
             due = sql.scalars(overdue_studies(self.days).order_by(studies.c.id)).all()
         for number in due:
+            if self._frames_to_delete() > MAX_BACKLOG:
+                return
             try:
                 self._expire(StoredStudies(self.database).read(number))
             except (NotFound, Damaged) as error:  # with no curve, nobody knows which frames to keep
                 log.warning("a study cannot expire: %s", error)
+
+    def _frames_to_delete(self) -> int:
+        with self.database.read() as sql:
+            return sql.scalar(sa.select(sa.func.count()).select_from(erasures)) or 0
 
     def _expire(self, whole: WholeStudy) -> None:
         number = whole.study.id
@@ -52,21 +58,16 @@ class Retention:
         is_expiring = sa.and_(
             study_frames.c.study == number, disposal.ROW_HOLDS_FRAME, study_frames.c.key.not_in(kept)
         )
-        # A stream that broke may have left frames with a claim, but no row.
-        released = sa.union(
-            sa.select(study_frames.c.key).where(is_expiring),
-            sa.select(arriving_frames.c.key).filter_by(study=number),
-        ).subquery()
         with disposal.marking(self.database) as sql:
             if _version(numbered_study(sql, number, lock=True)) != _version(whole.study):
                 return  # other frames may now be the worst; if it is still due, its turn comes again
-            keys = sql.scalars(sa.select(released.c.key)).all()
-            disposal.mark(sql, sa.select(released.c.key))
+            disposal.mark(sql, sa.select(study_frames.c.key).where(is_expiring))
+            # A stream that broke may have left frames with a claim, but no row.
+            disposal.mark(sql, sa.select(arriving_frames.c.key).filter_by(study=number))
             count = sql.execute(study_frames.update().where(is_expiring).values(expired=True)).rowcount
             sql.execute(arriving_frames.delete().filter_by(study=number))
             sql.execute(studies.update().filter_by(id=number).values(expired_at=now()))
             record(sql, ACTOR, "expired frames", f"{count} expired, {len(kept)} kept", study=number)
-        disposal.dispose(self.database, self.frames, keys)
 
     def _keys_to_keep(self, whole: WholeStudy) -> set[str]:
         """The frames that a result points to. Marks can be taken back, so those of the unmarked study stay too."""

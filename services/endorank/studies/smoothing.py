@@ -71,6 +71,11 @@ def views_of(points: Sequence[Point]) -> list[Point]:
     return views
 
 
+def worst_view(views: Sequence[Point]) -> Point:
+    """The view that gives the worst score."""
+    return max(views, key=lambda view: (view.severity, view.sustained, view.score))
+
+
 def _still_points(rows: list[FrameResult]) -> Iterator[Point]:
     """Points for stills. The line is a median of three, but each counts alone, since a doctor chose it."""
     for assessable, group in groupby(rows, lambda row: row.assessable):

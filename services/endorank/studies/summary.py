@@ -11,7 +11,7 @@ from endorank.studies import wording
 from endorank.studies.coverage import Coverage, coverage_of
 from endorank.studies.messages import BEFORE_WITHDRAWAL, FrameResult, LeftOut, NoGrade, Peak, Summary
 from endorank.studies.peaks import peaks_of
-from endorank.studies.smoothing import Point, smooth, views_of
+from endorank.studies.smoothing import Point, smooth, views_of, worst_view
 
 NOTABLE_UNSEEN_SECONDS = 1.0
 
@@ -167,5 +167,4 @@ def _worst_among(
     if not any(map(is_one, rows)):
         return None
     only_those = [replace(row, assessable=is_one(row)) for row in rows]
-    views = views_of(smooth(only_those, calibration.cuts))
-    return max(views, key=lambda view: (view.severity, view.sustained))
+    return worst_view(views_of(smooth(only_those, calibration.cuts)))
