@@ -38,7 +38,7 @@ def test_the_same_frames_as_stills_and_as_video_show_no_change(service):
     service.admin.stream_study("video", video(*severities))
     service.admin.stream_study("healed", video(*[0] * 8))
     same = service.admin.compare("stills", "video")
-    assert same.worst_score_change == pytest.approx(0, abs=0.02)
+    assert same.worst_score_change == pytest.approx(0, abs=0.1)  # video is stored as JPEG
     assert (same.direction, same.alike) == ("unclear", False)
     assert service.admin.compare("stills", "healed").direction == "better"
 

@@ -47,6 +47,7 @@ def test_a_time_reads_as_it_is_shown(sheet, tenths):
         ("biopsy,1,2", "'exclude'"),
         ("withdrawal", "needs a start"),
         ("withdrawal,1:75", "neither seconds"),
+        ('withdrawal,"1,265"', "thousands or decimals"),
         ("withdrawal,-3", "neither seconds"),
         ("withdrawal,00:10:00", "write them as seconds"),
         ("withdrawal,1\nwithdrawal,2", "contradicts"),

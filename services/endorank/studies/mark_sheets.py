@@ -19,6 +19,7 @@ _START_COLUMNS = ("start", "start_seconds", "from")
 _END_COLUMNS = ("end", "end_seconds", "to")
 _TIME = re.compile(r"(\d{1,6}(?::[0-5]\d){0,2})(?:[.,](\d+))?", re.ASCII)  # 65.5, 1:05.5 or 0:01:05.5
 _WHOLE_MINUTES = re.compile(r"\d+:\d\d:00")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d?,\d{3}")
 _SEGMENT_SPELLINGS = {"cecum": "caecum", "terminal ileum": "ileum"}
 
 
@@ -93,6 +94,10 @@ def _seconds(text: str) -> float:
     if not time:
         raise InvalidInput(
             f"the time {text!r} is neither seconds, such as 65.5, nor like 1:05.5 or 0:01:05.5"
+        )
+    if _THOUSANDS_OR_DECIMALS.fullmatch(text):
+        raise InvalidInput(
+            f"the comma in the time {text!r} may part thousands or decimals; drop it, or use a point"
         )
     whole = 0
     for part in time[1].split(":"):
