@@ -120,7 +120,7 @@ def score_in_process(images, scorer):
     """Encoded images to rows, with no server and no store. Cleaning runs a few frames ahead of the model."""
 
     def prepared(capture):
-        return cleaned(capture, lambda one: clean(one.image, is_video=True), scorer.side)
+        return cleaned(capture, lambda one: clean(one.image, is_video=True), scorer.square)
 
     return list(score_here(in_threads(prepared, as_captures(images)), scorer))
 

@@ -161,7 +161,7 @@ def score(pictures: Iterable[tuple[float | None, Pixels]], scorer: LoadedModel) 
     def pending() -> Iterator[PendingRow]:
         for index, (seconds, pixels) in enumerate(pictures):
             one = with_frame(
-                FrameResult(index=index, time_seconds=seconds), clean_pixels(pixels), scorer.side
+                FrameResult(index=index, time_seconds=seconds), clean_pixels(pixels), scorer.square
             )
             yield PendingRow(one.row) if one.row.flaw else one
 

@@ -1,5 +1,6 @@
 import tracemalloc
 
+import numpy as np
 import pytest
 import torch
 
@@ -84,3 +85,13 @@ def test_changed_weights_lose_their_calibration(model):
 def test_a_backbone_is_only_ever_one_of_timms_own(name):
     with pytest.raises((ValueError, InvalidInput), match=r"resnet18\.a1_in1k"):
         Ranker(Card(network=Network(backbone=name)))
+
+
+def test_the_rim_is_not_seen_unless_the_images_are_plain(model):
+    frame = FRAMES[0]
+    framed = np.full_like(frame, 255)
+    rim = min(frame.shape[:2]) // 16
+    framed[rim:-rim, rim:-rim] = frame[rim:-rim, rim:-rim]
+    scores = LoadedModel(unpack(model))([frame, framed]).score
+    assert scores[0] == pytest.approx(scores[1], abs=1e-4)
+    assert TINY.for_scoring(model.card.changed(plain_images=True)).preprocessing.rim == 0

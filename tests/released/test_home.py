@@ -108,6 +108,7 @@ def test_the_campaign_its_answers_its_models_and_its_users_are_there(stored, ope
     (standing,) = dumped([admin.campaign()])
     assert standing["plan"]["recipe"].pop("gate_views") > 0  # its later rounds get a gate
     assert standing["plan"]["recipe"].pop("int8")
+    assert standing["plan"]["recipe"].pop("rim")
     for name in ("plan", "rounds", "cost", "agreement"):
         assert standing[name] == facts["campaign"][0][name]
     for split in ("training", "validation", "test"):

@@ -10,6 +10,7 @@ from endorank.client import Capture
 from endorank.experiments import synthetic
 from endorank.frames.cleaning import clean_pixels
 from endorank.media.sources import identify
+from endorank.ranker.card import Card
 from endorank.studies.freezes import freeze_starts, sketch_of
 from endorank.studies.messages import FrameResult
 from endorank.studies.pending import with_frame
@@ -23,7 +24,9 @@ def rows_in(video):
     rows = []
     for index, one in enumerate(identify(video).pictures(5)):
         rows.append(
-            with_frame(FrameResult(index=index, time_seconds=one.seconds), clean_pixels(one.pixels), 56).row
+            with_frame(
+                FrameResult(index=index, time_seconds=one.seconds), clean_pixels(one.pixels), Card().square
+            ).row
         )
     return rows
 

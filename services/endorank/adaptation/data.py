@@ -148,7 +148,7 @@ class CaseScorer:
             frame = self._clean(entry.path)
         except InvalidInput as error:
             return PendingRow(FrameResult(index=index, error=str(error)))
-        return with_frame(FrameResult(index=index), frame, self.loaded.side)
+        return with_frame(FrameResult(index=index), frame, self.loaded.square)
 
     @cached_property
     def _clean(self) -> Callable[[Path], Frame]:

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that --help answers at once."""
 
 import gc
+import os
 from typing import Annotated
 
 import typer
@@ -71,6 +72,7 @@ def _options(
 def main() -> None:
     """Run a command, and turn each failure that a user can mend into one line."""
     gc.set_threshold(100_000)  # or importing torch sets the collector off hundreds of times
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         app()
     except (EndorankError, OSError) as error:

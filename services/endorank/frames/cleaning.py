@@ -177,8 +177,5 @@ def stored_pixels(png: bytes) -> Pixels:
 
 
 def squared(pixels: Pixels, side: int) -> Pixels:
-    """A frame resized to a model's input.
-
-    Doing it twice changes nothing, so callers can do it in their own threads.
-    """
+    """A frame resized to a square."""
     return np.asarray(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA))

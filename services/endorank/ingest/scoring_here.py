@@ -55,7 +55,7 @@ class WithModel:
     def _pending(self, examination: Examination, progress: Progress) -> Iterator[PendingRow]:
         for index, seconds, reading in progress.follow(examination, self.reader):
             row = FrameResult(index=index, time_seconds=seconds, error=reading.error)
-            yield with_frame(row, reading.frame, self._scorer.side) if reading.frame else PendingRow(row)
+            yield with_frame(row, reading.frame, self._scorer.square) if reading.frame else PendingRow(row)
 
     def _read_again(self, origins: list[Origin]) -> dict[str | None, Pixels]:
         """The pixels of a few frames, by key. Keeping them all would take as much memory as the video is long."""

@@ -85,7 +85,7 @@ class Scorer:
 
         cleaned = in_threads(lambda image: frame_of(image, self._reader), map(detached, each_of(frames)))
         pending = (
-            with_frame(FrameResult(index=index), frame, self._loaded.side)
+            with_frame(FrameResult(index=index), frame, self._loaded.square)
             for index, frame in enumerate(cleaned)
         )
         rows = []

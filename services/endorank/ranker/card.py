@@ -6,10 +6,12 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from endorank.frames.cleaning import squared
+from endorank.frames.decoding import Pixels
 from endorank.ranker.calibration import Calibration
 from endorank.values import Value
 
-FORMAT_VERSION = 2  # 1 is the same, but has no gate and no int8
+FORMAT_VERSION = 2  # 1 is the same, but has no gate, int8 or rim
 DINOV2_BLOCKS = 12
 DINOV2_PATCH = 14
 DENSENET_DEPTHS = (121, 161, 169, 201)
@@ -65,6 +67,7 @@ class Preprocessing(Value):
     """What is done to a frame before the network sees it. The mean and deviation are ImageNet's."""
 
     plain_images: bool = False  # not endoscopy, so neither cropped nor checked for quality
+    rim: float = Field(0, ge=0, le=0.25)  # the share of each side that the network does not see
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
 
@@ -98,6 +101,13 @@ class Card(Value):
         if self.gate and not self.network.can_have_gate:
             raise ValueError("only DINOv2 can have a gate")
         return self
+
+    def square(self, frame: Pixels) -> Pixels:
+        """A frame as the network sees it: without its rim, and resized. Callers do this in their own threads."""
+        height, width, _ = frame.shape
+        top = int(self.preprocessing.rim * height)
+        left = int(self.preprocessing.rim * width)
+        return squared(frame[top : height - top, left : width - left], self.network.side)
 
     def encode(self) -> bytes:
         """The card as it is saved and hashed."""

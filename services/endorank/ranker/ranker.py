@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from endorank.errors import InvalidInput
-from endorank.frames.cleaning import squared
 from endorank.frames.decoding import Pixels
 from endorank.ranker.any_timm import AnyTimm
 from endorank.ranker.backbone import Backbone, NewDropout
@@ -65,12 +64,12 @@ class Ranker(nn.Module):
         self.card = self.card.changed(gate=gate.card if gate else None, format_version=FORMAT_VERSION)
 
     def inputs(self, frames: Sequence[Pixels]) -> Tensor:
-        """Resize and normalise frames, to [B, 3, side, side]. This is all that a model adds to cleaning."""
+        """Square and normalise frames, to [B, 3, side, side]. Those of that size are taken as squared already."""
         if any(frame.dtype != np.uint8 for frame in frames):
             raise InvalidInput("a frame is an array of uint8, from 0 to 255")
         side = self.card.network.side
         device = self.centres.device
-        squares = [frame if frame.shape == (side, side, 3) else squared(frame, side) for frame in frames]
+        squares = [frame if frame.shape == (side, side, 3) else self.card.square(frame) for frame in frames]
         pixels = torch.from_numpy(np.stack(squares)).to(device)  # [B, side, side, 3], from 0 to 255
 
         preprocessing = self.card.preprocessing
@@ -104,8 +103,21 @@ class Ranker(nn.Module):
         return self.dinov2.describe(self.backbone.trunk(images, patch_share=1.0))
 
     def heat_map(self, image: Tensor) -> Tensor:
-        """How much each part of an image [1, 3, side, side] raises its score, as [rows, columns]."""
-        return self.backbone.heat_map(image, self.card.network.passes, self.head.weight[0])
+        """How much each part of a frame raises its score, as [rows, columns], from its image [1, 3, side, side].
+
+        The rim, which the image lacks, takes the heat of the nearest part.
+        """
+        heat = self.backbone.heat_map(image, self.card.network.passes, self.head.weight[0])
+        seen = 1 - 2 * self.card.preprocessing.rim
+        if seen == 1:
+            return heat
+        zoom_out = torch.eye(2, 3, device=heat.device)[None] / seen
+        cells = [round(count / seen) for count in heat.shape]
+        places = nn.functional.affine_grid(zoom_out, [1, 1, *cells], align_corners=False)
+        whole = nn.functional.grid_sample(
+            heat[None, None], places, padding_mode="border", align_corners=False
+        )
+        return whole[0, 0]
 
     def _score(self, features: Tensor) -> Tensor:
         """Apply the head in full precision: [rows, width] to [rows]."""

@@ -30,6 +30,7 @@ class LoadedModel:
         device = best_device()
         dtype = scoring_dtype(device)
         self.side = ranker.card.network.side
+        self.square = ranker.card.square
         self._ranker = copy.deepcopy(ranker).to(device).eval().requires_grad_(False)
         self._in_int8 = ranker.card.int8 and device.type == "cpu"
         if self._in_int8:

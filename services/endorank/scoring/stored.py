@@ -10,7 +10,6 @@ import numpy as np
 from endorank.batches import batched, in_threads
 from endorank.callers import stop_if_abandoned
 from endorank.errors import Full, NotFound
-from endorank.frames.cleaning import squared
 from endorank.ranker.model import ModelStore
 from endorank.scoring.scores import FRAMES_PER_CALL, Scores, ScoringBackend
 from endorank.store.frames import FrameStore
@@ -31,10 +30,10 @@ class StoredScores:
 
     def fresh(self, model_id: str, keys: Iterable[str]) -> Iterator[Scores]:
         """Score the frames, a few at a time, for as long as the caller waits."""
-        side = self._models.card(model_id).network.side
+        card = self._models.card(model_id)
 
         def score(some: list[str]) -> Scores:
-            squares = [squared(self._frames.pixels(key), side) for key in some]
+            squares = [card.square(self._frames.pixels(key)) for key in some]
             return self._scoring(model_id, squares, live=False)
 
         with closing(in_threads(score, batched(keys, FRAMES_PER_CALL))) as results:

@@ -44,7 +44,7 @@ class Intake:
         """Clean, score and store. A result is returned only when its frame and its row are durable."""
         began = time.monotonic()
         check_room(self._studies.settings)
-        batch = [cleaned(capture, self._clean, self._card.network.side) for capture in captures]
+        batch = [cleaned(capture, self._clean, self._card.square) for capture in captures]
         is_resumed = self.started.next_index > 0 or self.started.complete
         if is_resumed:
             batch = self._with_stored_rows(captures, batch)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from endorank.access.audit import record
 from endorank.access.roles import User
 from endorank.errors import Damaged, Forbidden, InvalidInput, NotFound, NotReady
-from endorank.frames.cleaning import squared
 from endorank.limits import Limit, Turns
 from endorank.ranker.model import ModelStore
 from endorank.scoring.scores import ScoringBackend
@@ -110,9 +109,9 @@ class Studies:
     def heat_map(self, study_id: str, index: int, model_id: str | None, viewer: str | None) -> HeatMap:
         """Which parts of a frame raised the score that a model gives it: by default, the study's own."""
         model_id = model_id or self.stored.info(study_id).model_id
-        side = self.models.card(model_id).network.side
+        card = self.models.card(model_id)
         frame = self.frames.pixels(self.stored.frame_key(study_id, index, viewer))
-        heat = self.scoring.heat_map(model_id, squared(frame, side))
+        heat = self.scoring.heat_map(model_id, card.square(frame))
         return HeatMap(png=heat_png(frame, heat), columns=heat.shape[1], values=heat.flatten().tolist())
 
     def rescore(self, study_id: str, model_id: str | None, viewer: str) -> Study:

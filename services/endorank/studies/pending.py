@@ -9,7 +9,7 @@ import numpy as np
 from endorank.batches import batched
 from endorank.errors import Damaged, InvalidInput, NotFound
 from endorank.frames.capture import Capture
-from endorank.frames.cleaning import Frame, squared
+from endorank.frames.cleaning import Frame
 from endorank.frames.decoding import Pixels
 from endorank.frames.quality import Flaw
 from endorank.scoring.scores import Scores
@@ -18,6 +18,8 @@ from endorank.studies.messages import FrameResult
 
 if TYPE_CHECKING:
     from endorank.scoring.loaded import LoadedModel
+
+Square = Callable[[Pixels], Pixels]  # as a model's card has it
 
 
 class PendingRow(NamedTuple):
@@ -31,8 +33,8 @@ class PendingRow(NamedTuple):
     square: Pixels | None = None  # to score: the frame at the model's size
 
 
-def cleaned(capture: Capture, clean: Callable[[Capture], Frame], side: int) -> PendingRow:
-    """Clean a capture for a model that takes squares of this side. A bad picture fails alone."""
+def cleaned(capture: Capture, clean: Callable[[Capture], Frame], square: Square) -> PendingRow:
+    """Clean a capture for a model. A bad picture fails alone."""
     row = FrameResult(
         index=capture.index,
         time_seconds=capture.time_seconds,
@@ -43,12 +45,12 @@ def cleaned(capture: Capture, clean: Callable[[Capture], Frame], side: int) -> P
     if capture.withheld:
         return PendingRow(replace(row, flaw=Flaw.NOT_ENDOSCOPY))
     try:
-        return with_frame(row, clean(capture), side)
+        return with_frame(row, clean(capture), square)
     except (InvalidInput, NotFound, Damaged) as error:
         return PendingRow(replace(row, error=str(error)))
 
 
-def with_frame(row: FrameResult, frame: Frame, side: int) -> PendingRow:
+def with_frame(row: FrameResult, frame: Frame, square: Square) -> PendingRow:
     """Join a cleaned frame to a row that has only its place in the study so far.
 
     A frame that is not endoscopy is neither stored nor scored.
@@ -57,7 +59,7 @@ def with_frame(row: FrameResult, frame: Frame, side: int) -> PendingRow:
         return PendingRow(replace(row, flaw=frame.flaw))
     sketch = None if row.time_seconds is None else sketch_of(frame.pixels)
     row = replace(row, key=frame.key, flaw=frame.flaw, assessable=frame.flaw is None, sketch=sketch)
-    return PendingRow(row, frame, squared(frame.pixels, side))
+    return PendingRow(row, frame, square(frame.pixels))
 
 
 def scored(batch: Sequence[PendingRow], score: Callable[[list[Pixels]], Scores]) -> list[FrameResult]:

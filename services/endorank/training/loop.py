@@ -119,8 +119,7 @@ class Training:
 
     def finish(self) -> Ranker:
         """Centre each of the T passes on its mean over a sample of training frames, and return the ranker."""
-        card = self._ranker.card
-        self._ranker.card = card.changed(int8=self._recipe.int8 and card.network.backbone == "dinov2")
+        self._ranker.card = self._recipe.for_scoring(self._ranker.card)
         keys = sorted(_frames_in(self._pairs))  # hashes, so in random order
         sample_size = CENTRING_BATCHES * self._ranker.backbone.frames_per_batch
         scores = LoadedModel(self._ranker)(map(self._pixels, keys[:sample_size]))

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from endorank.ranker.card import Network
+from endorank.ranker.card import Card, Network
 from endorank.values import Value
 
 PLAIN_SIDE = 224
@@ -28,7 +28,16 @@ class Recipe(Value):
     one_cycle: bool = True  # warm up, then anneal; otherwise the rates are constant
     patch_share: float = Field(0.6, gt=0, le=1)  # of a frame's patches that DINOv2 sees in a step
     gate_views: int = Field(2000, ge=0)  # the most views of usable frames that the gate learns from
+    # Views are zoomed in, so a frame is scored best without this share of each side. Plain images keep theirs.
+    rim: float = Field(1 / 16, ge=0, le=0.25)
     int8: bool = True  # whether a CPU scores in 8-bit integers, if the backbone is DINOv2
+
+    def for_scoring(self, card: Card) -> Card:
+        """A trained ranker's card, with those of this recipe's settings for scoring that apply to it."""
+        return card.changed(
+            int8=self.int8 and card.network.backbone == "dinov2",
+            rim=0 if card.preprocessing.plain_images else self.rim,
+        )
 
     def steps(self, pairs: int, *, warm: bool = False) -> int:
         """How many steps training on this many pairs takes; `warm` if it starts from a trained ranker."""
@@ -65,5 +74,6 @@ _PAPER = Recipe(  # Kadota et al., section 4.2
     one_cycle=False,
     patch_share=1.0,
     gate_views=0,
+    rim=0,
     int8=False,
 )
