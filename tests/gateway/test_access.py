@@ -35,7 +35,7 @@ READING = {
     "Reflection",
 }
 ALLOWED = {
-    "system": READING | {"StreamStudy", "DeleteStudy"},
+    "system": READING | {"StreamStudy", "AddMarks", "DeleteStudy"},
     "viewer": READING,
     "rater": {"LeaseQuestions", "SubmitAnswer", "UndoAnswer", "Reflection"},
     "admin": set(METHODS),
