@@ -52,7 +52,7 @@ def test_a_study_records_what_was_dropped(any_service):
     assert (study.info.complete, study.info.frames_received, study.info.frames_dropped) == (True, 6, 11)
     assert (summary.frames_dropped, summary.seconds_unseen) == (11, 3.0)
     assert "11 more dropped, 3 s unseen" in headline(summary)
-    assert figures(study.curve)[-1].note == "Frames dropped to stay live: 11. The source was lost"
+    assert figures(study.curve)[-1].note == "Frames dropped: 11. Source lost"
     assert any("3 s of the video went unseen" in caution for caution in summary.cautions)
     assert any_service.admin.study("study") == study
     assert any_service.admin.rescore("study").curve.summary.seconds_unseen == 3.0

@@ -363,7 +363,7 @@ def test_a_page_shows_marks_unseen_time_and_why_a_frame_is_gone(site, service):
     expire(service, days=30)
 
     page = site.visit(study_path("study"))
-    expect(page.locator(".figures")).to_contain_text("Frames dropped to stay live: 3")
+    expect(page.locator(".figures")).to_contain_text("Frames dropped: 3")
     expect(page.locator(".marks")).to_contain_text("Left out from 0:01.0 to 0:02.0 (<b>biopsy</b>)")
     labels = set(page.locator("svg text").all_text_contents())
     assert {"Rectum", "<b>biopsy</b>", "Dropped", "Mayo endoscopic subscore"} <= labels

@@ -28,6 +28,7 @@ _RED = "#b3261e"
 _BLUE = "#1f5fa8"
 _GREY = "#5f6368"
 _PALE = "#b8bcc2"
+_SHADE = "#e7e8e8"  # opaque, so that gaps that overlap look like one
 _AMBER = "#7a4b00"
 _LINE_POINTS = 14  # from one line of text to the next
 _LINE_LETTERS = 150
@@ -138,7 +139,7 @@ def _draw_gaps(axes: Axes, chart: Chart) -> None:
     pauses = [Stretch(chart.x[at - 1], chart.x[at], why_unseen(chart.frames[at])) for at in chart.breaks()]
     pauses = [pause for pause in pauses if pause.name]
     excluded = chart.stretches(lambda frame: frame.excluded and why_left_out(frame))
-    _fill(axes, gaps + pauses, (0, 1), facecolor=_GREY, alpha=0.15, label="Not assessable")
+    _fill(axes, gaps + pauses, (0, 1), facecolor=_SHADE, zorder=0, label="Not assessable")
     _fill(axes, excluded, (0, 1), facecolor="none", edgecolor=_PALE, hatch="//", label="Left out by a mark")
     for stretch in excluded + pauses:
         if _letters_across(chart, stretch) >= 2:

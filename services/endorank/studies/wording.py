@@ -91,9 +91,9 @@ def figures(curve: Curve) -> list[Figure]:
 def _unseen_figure(curve: Curve) -> Figure:
     causes = []
     if curve.summary.frames_dropped:
-        causes.append(f"Frames dropped to stay live: {curve.summary.frames_dropped:,}")
+        causes.append(f"Frames dropped: {curve.summary.frames_dropped:,}")
     if any(frame.source_was_lost for frame in curve.frames):
-        causes.append("The source was lost")
+        causes.append("Source lost")
     return Figure("Unseen", duration(curve.summary.seconds_unseen), ". ".join(causes))
 
 
