@@ -13,6 +13,7 @@ from endorank.frames.cleaning import clean
 from endorank.ranker.model import Model
 from endorank.ranker.weights import pack, unpack
 from endorank.training.gate import fit_gate
+from support.cohorts import stills
 from support.commands import run_here
 from support.pictures import picture
 
@@ -97,6 +98,42 @@ def test_calibrate_never_fits_to_test_rows(model_folder, sheet, tmp_path):
     assert "32 of the 40 graded frames" in text
     assert "8 graded frames of 2 patients: the test rows" in text
     assert all("kappa" not in one for one in Model.read(tmp_path / "new").card.provenance["metrics"].values())
+
+
+def test_calibrate_fits_to_no_copy_of_a_test_frame_and_no_flawed_frame(model_folder, sheet, tmp_path):
+    def calibration(name, more=""):
+        data = sheet(20, ("path", "grade", "patient_id", "unused"), f"test.jpg,3,held,test\n{more}")
+        data.write_text(data.read_text().replace("unused", "split"))
+        assert printed("calibrate", model_folder, data, "--out", tmp_path / name)["grades_used"] == 20
+        return Model.read(tmp_path / name).card.calibration
+
+    for name in ("test.jpg", "copy.jpg"):
+        (tmp_path / name).write_bytes(picture(900, 3))
+    (tmp_path / "wall.jpg").write_bytes(synthetic.jpeg(synthetic.red_out(0)))
+    with_both = calibration("both", "copy.jpg,3,other,\nwall.jpg,0,other,")
+    assert with_both.cuts == pytest.approx(calibration("neither").cuts, abs=0.01)
+
+
+def test_the_other_rows_never_stand_in_for_test_rows_or_those_for_them(model_folder, sheet, tmp_path):
+    data = sheet(4)  # of one patient, so most folds are empty
+    with pytest.raises(InvalidInput, match="no test row"):
+        run_here("evaluate", model_folder, data, "--fold=3")
+    with pytest.raises(NotReady, match="only test rows have a grade"):
+        run_here("calibrate", model_folder, data, "--fold=0", "--out", tmp_path / "new")
+
+
+def test_a_manifests_test_rows_are_held_out(model_folder, tmp_path):
+    rows = ["path,patient_id,grade,split"]
+    for number in range(10):
+        stills(tmp_path / f"v{number}", number, number % 4)
+        rows.append(f"v{number},p{number},{number % 4},{'test' if number < 2 else 'train'}")
+    (manifest := tmp_path / "manifest.csv").write_text("\n".join(rows))
+    result = printed("calibrate", model_folder, manifest, "--out", tmp_path / "new")
+    assert (result["grades_used"], result["cross_validated"], result["after"]["graded"]) == (8, False, 2)
+    assert printed("evaluate", model_folder, manifest)["graded"] == 2
+    manifest.write_text("\n".join(rows).replace("p9", "p0"))
+    with pytest.raises(InvalidInput, match="patient p0 is in test rows and in others"):
+        run_here("evaluate", model_folder, manifest)
 
 
 def test_calibrate_takes_graded_examinations(foreign, tmp_path):

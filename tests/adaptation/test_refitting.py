@@ -62,6 +62,23 @@ def test_a_patients_scores_take_no_part_in_the_fit_that_they_are_checked_under()
     assert ("patient 0" in unmoved, len(unmoved)) == (True, 4)
 
 
+def test_a_copy_under_another_patient_is_held_out_with_its_original():
+    def fit_of_original(grade_of_copy):
+        row = FrameResult(index=0, key="same", score=0.0, assessable=True)
+        original = Case("patient 0", Grade(0, 0), [row], {})
+        copy = Case("patient 7", Grade.parse(grade_of_copy), [row], {})
+        tunings = dict(_cross_validated([*noisy(20), original, copy], EXACT))
+        assert tunings[original] is not tunings[copy]
+        return tunings[original]
+
+    assert fit_of_original("0") == fit_of_original("3")
+
+
+def test_a_code_for_no_grade_is_not_taken_silently():
+    assert "Grades up to 9" in evaluated([*noisy(12), frame(0, 9, 1.0)]).cautions[0]
+    assert evaluated(noisy(12)).cautions == []
+
+
 @settings(max_examples=25)
 @given(st.integers(0, 150), st.lists(st.floats(100, 1000), max_size=150))
 def test_the_limit_admits_nearly_all_graded_frames_but_never_a_stray_one(near, distances):

@@ -37,6 +37,16 @@ class Case:
     is_test: bool = False
     marks: Sequence[Mark] = ()  # of an examination
 
+    @property
+    def pictures(self) -> tuple[str, ...]:
+        """The keys of its frames, which a copy under another name or patient has too."""
+        return tuple(row.key for row in self.rows if row.key)
+
+    @property
+    def is_flawed_frame(self) -> bool:
+        """Whether it is one frame that is blurred, dark or the like, and so gets no grade from any model."""
+        return not self.is_examination and self.rows[0].flaw is not None
+
     def finding(self, tuning: Tuning) -> Finding:
         """A frame's own score, even if it is withheld; or an examination's worst, if it is evaluable."""
         rows = [self._under_limit(row, tuning.max_distance) for row in self.rows]

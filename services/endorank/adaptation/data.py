@@ -11,7 +11,9 @@ from endorank.adaptation.distances import MeasuringModel
 from endorank.batches import in_threads
 from endorank.cohort.manifest import read_manifest
 from endorank.cohort.marks import with_marks_from
-from endorank.datasets.entry import Entry, Split
+from endorank.cohort.paths import ExaminationPaths
+from endorank.cohort.visit import Visit
+from endorank.datasets.entry import Entry, Split, parse_split
 from endorank.datasets.listing import list_together
 from endorank.datasets.paths import Paths
 from endorank.datasets.splits import group_of, split_problems, with_test_fold
@@ -54,6 +56,20 @@ def lists_examinations(data: Path) -> bool:
     return any(map(is_examination, cells))
 
 
+def _test_patients(manifest: Path, visits: Sequence[Visit]) -> set[str]:
+    """The patients whom a manifest's column `split` holds out. None may have other rows too."""
+    test: set[str] = set()
+    others: set[str] = set()
+    for visit in visits:
+        cell = visit.others.get("split")
+        is_test = cell is not None and parse_split(cell) is Split.TEST
+        (test if is_test else others).add(visit.patient_id)
+    refuse(
+        manifest, [f"patient {patient} is in test rows and in others" for patient in sorted(test & others)]
+    )
+    return test
+
+
 @dataclass(frozen=True)
 class CaseScorer:
     """Scores labelled files as `score --model` does. `on_skip` hears of what is left out."""
@@ -78,6 +94,8 @@ class CaseScorer:
         if not all_rows:
             refuse(source, split_problems(entries, fold))
             test_rows = self._test_rows(entries, fold)
+            if (test_rows or fold is not None) and not any(entry.grade for entry in test_rows):
+                raise InvalidInput(f"no test row of {source} has a grade; --all-rows uses the others")
         wanted = test_rows if only_test and test_rows else set(entries)
         labelled = [entry for entry in entries if entry in wanted and (entry.grade or entry.unusable)]
 
@@ -97,15 +115,20 @@ class CaseScorer:
             for entry, row in zip(labelled, rows, strict=True)
         ]
 
-    def examinations(self, manifest: Path, marks: Path | None, fps: float) -> list[Case]:
-        """The examinations that have a grade. One that cannot be read is left out, and the rest go on."""
+    def examinations(
+        self, manifest: Path, marks: Path | None, fps: float, *, all_rows: bool, only_test: bool
+    ) -> list[Case]:
+        """The same for the examinations that have a grade. One that cannot be read is left out."""
         visits = read_manifest(manifest)
         if marks:
             visits = with_marks_from(marks, visits)
         graded = [visit for visit in visits if visit.path and visit.grade]
         if not graded:
             raise InvalidInput(f"{manifest} gives no examination a grade")
-        paths = Paths(manifest, folders=True)
+        test_patients = set() if all_rows else _test_patients(manifest, graded)
+        if only_test and test_patients:
+            graded = [visit for visit in graded if visit.patient_id in test_patients]
+        paths = ExaminationPaths(manifest, visits)
         scorer = WithModel(self.model, self.loaded, fps)
         cases = []
         for visit in self.track(graded):
@@ -123,11 +146,14 @@ class CaseScorer:
                 rows=curve.frames,
                 distances=self.loaded.take_distances(curve.frames),
                 is_examination=True,
+                is_test=visit.patient_id in test_patients,
                 marks=curve.marks,
             )
             cases.append(case)
         if not cases:
             raise InvalidInput(f"none of the graded examinations in {manifest} can be read")
+        if test_patients and not any(case.is_test for case in cases):
+            raise InvalidInput(f"none of the test rows of {manifest} can be read")
         return cases
 
     def _test_rows(self, entries: Sequence[Entry], fold: int | None) -> set[Entry]:

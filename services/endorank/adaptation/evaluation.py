@@ -14,7 +14,7 @@ from endorank.cohort.statistics import Share, by_patient
 from endorank.datasets.splits import is_named
 from endorank.errors import InvalidInput
 from endorank.ranker.calibration import Calibration
-from endorank.ranker.grades import Grade, level_names
+from endorank.ranker.grades import TOP_MAYO_GRADE, Grade, level_names
 from endorank.training.metrics import (
     accuracy_by_grades,
     confidence_gap,
@@ -115,7 +115,7 @@ def evaluate_cases(tuned: Sequence[tuple[Case, Tuning]], plain_images: bool) -> 
         withheld_unusable={
             reason: withheld_of(case for case in findings if case.unusable == reason) for reason in reasons
         },
-        cautions=list(_cautions(graded, withheld)),
+        cautions=list(_cautions(graded, withheld, plain_images)),
     )
 
 
@@ -193,7 +193,13 @@ def _withheld(cases: Sequence[tuple[str, str | None]]) -> Withheld:
     )
 
 
-def _cautions(graded: Sequence[Case], withheld: Withheld) -> Iterator[str]:
+def _cautions(graded: Sequence[Case], withheld: Withheld, plain_images: bool) -> Iterator[str]:
+    above_mayo = sorted(case.grade for case in graded if case.grade and case.grade.high > TOP_MAYO_GRADE)
+    if above_mayo and not plain_images:
+        yield (
+            f"Grades up to {above_mayo[-1]} are counted as levels, though the Mayo scale ends at {TOP_MAYO_GRADE}: "
+            f"{len(above_mayo)} of {len(graded)}. If that is a code for no grade, leave those cells empty."
+        )
     if unnamed := sum(not is_named(case.patient) for case in graded):
         yield (
             f"{unnamed} frames have no patient_id, so each counts as a patient. "

@@ -11,7 +11,7 @@ from endorank.adaptation.evaluation import Evaluation, evaluate_cases
 from endorank.datasets.splits import even_folds
 from endorank.errors import NotReady
 from endorank.ranker.calibration import Calibration, calibrate
-from endorank.ranker.grades import missing_levels_warning
+from endorank.ranker.grades import Grade, missing_levels_warning
 from endorank.ranker.model import Model
 from endorank.ranker.provenance import Fit, Recalibration, recalibrated
 from endorank.training.gate import FAR_SHARE, MIN_USABLE_FRAMES
@@ -34,13 +34,14 @@ class Refit(NamedTuple):
 def refit(model: Model, cases: Sequence[Case]) -> Refit:
     """Fit to all cases but the test rows, and measure on those.
 
-    With no test rows, or nothing else, fit to all, and measure by cross-validation over patients.
+    With no test rows, fit to all, and measure by cross-validation over patients.
     """
     old = Tuning(model.card.calibration)
     test = [case for case in cases if case.is_test]
-    rest = [case for case in cases if not case.is_test]
-    is_cross_validated = not (_graded(test) and _graded(rest))
-    fitted_to = cases if is_cross_validated else rest
+    is_cross_validated = not _graded(test)
+    fitted_to = cases if is_cross_validated else _without(test, cases)
+    if not _graded(fitted_to):
+        raise NotReady("only test rows have a grade, and those are never fitted to; --all-rows uses them")
     new = _fitted(fitted_to, old)
     held_out = list(_cross_validated(cases, old)) if is_cross_validated else [(case, new) for case in test]
 
@@ -63,6 +64,13 @@ def refit(model: Model, cases: Sequence[Case]) -> Refit:
     return Refit(model, record, before, after, is_cross_validated, cautions)
 
 
+def _without(held_out: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
+    """The cases that are neither held out nor a copy of one that is."""
+    excluded = set(held_out)
+    copied = {case.pictures for case in held_out if case.pictures}
+    return [case for case in cases if case not in excluded and case.pictures not in copied]
+
+
 def _fitted(cases: Sequence[Case], old: Tuning) -> Tuning:
     graded = _graded(cases)
     tuning = old._replace(max_distance=_raised_limit(graded))
@@ -73,15 +81,20 @@ def _fitted(cases: Sequence[Case], old: Tuning) -> Tuning:
 
 
 def _calibration(graded: Sequence[Case], tuning: Tuning) -> Calibration:
-    scores = []
-    grades = []
-    for case in graded:
-        score = case.finding(tuning).score
-        if case.grade and score is not None:
-            scores.append(score)
-            grades.append(case.grade)
+    points = _scores_and_grades(graded, tuning)
     is_examinations = any(case.is_examination for case in graded)
-    return calibrate(scores, grades, "evaluable examinations" if is_examinations else "graded frames")
+    unit = "evaluable examinations" if is_examinations else "graded frames"
+    return calibrate([score for score, _ in points], [grade for _, grade in points], unit)
+
+
+def _scores_and_grades(cases: Sequence[Case], tuning: Tuning) -> list[tuple[float, Grade]]:
+    """What a calibration is fitted to. As in training, that is no flawed frame, whose score means little."""
+    points = []
+    for case in cases:
+        score = case.finding(tuning).score
+        if case.grade and score is not None and not case.is_flawed_frame:
+            points.append((score, case.grade))
+    return points
 
 
 def _raised_limit(graded: Sequence[Case]) -> float | None:
@@ -106,11 +119,12 @@ def _cross_validated(cases: Sequence[Case], old: Tuning) -> Iterator[tuple[Case,
         worst_grades[case.patient] = max(grade, worst_grades.get(case.patient, grade))
     fold_of = even_folds(worst_grades)
     for fold in sorted(set(fold_of.values())):
+        held_out = [case for case in cases if fold_of[case.patient] == fold]
         try:
-            tuning = _fitted([case for case in cases if fold_of[case.patient] != fold], old)
+            tuning = _fitted(_without(held_out, cases), old)
         except NotReady as error:
             raise NotReady(f"grade more patients: with some held out to check the fit, {error}") from None
-        yield from ((case, tuning) for case in cases if fold_of[case.patient] == fold)
+        yield from ((case, tuning) for case in held_out)
 
 
 def _graded(cases: Sequence[Case]) -> list[Case]:
@@ -119,7 +133,7 @@ def _graded(cases: Sequence[Case]) -> list[Case]:
 
 def _count_used(cases: Sequence[Case], tuning: Tuning) -> int:
     """How many of the cases' grades took part in the calibration."""
-    grades = [case.grade for case in cases if case.grade and case.finding(tuning).score is not None]
+    grades = [grade for _, grade in _scores_and_grades(cases, tuning)]
     return sum(map(tuning.calibration.has_level_for, grades)) if tuning.calibration else 0
 
 

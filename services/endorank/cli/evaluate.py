@@ -144,7 +144,7 @@ def _scored_cases(
             lambda what, why: note(f"left out {what}: {why}"),
         )
         if is_manifest:
-            return scorer.examinations(data[0], marks, fps)
+            return scorer.examinations(data[0], marks, fps, all_rows=all_rows, only_test=not to_calibrate)
         return scorer.frames(sources, fold, all_rows=all_rows, only_test=not to_calibrate)
 
 

@@ -55,6 +55,14 @@ def split_named(name: str) -> Split | None:
     return None
 
 
+def parse_split(cell: str) -> Split:
+    """The split that a table's cell must name."""
+    split = split_named(cell)
+    if split is None:
+        raise InvalidInput(f"split {cell!r} is not train, validation or test")
+    return split
+
+
 def parse_fold(cell: str) -> int:
     """A fold's number, which a spreadsheet may have written as 2.0."""
     number = _WHOLE_NUMBER.fullmatch(cell)

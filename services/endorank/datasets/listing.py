@@ -5,11 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from endorank.datasets import hyperkvasir, limuc
-from endorank.datasets.entry import Entry, Split, parse_fold, parse_id, split_named
+from endorank.datasets.entry import Entry, parse_fold, parse_id, parse_split
 from endorank.datasets.folders import list_folder
 from endorank.datasets.paths import Paths
 from endorank.datasets.reasons import reason_in, with_one_spelling
-from endorank.errors import InvalidInput
 from endorank.ranker.grades import Grade
 from endorank.ranker.provenance import PublicSet
 from endorank.tables import TABLE_SUFFIXES, read_table
@@ -67,14 +66,7 @@ def _entry_from_row(paths: Paths, cells: dict[str, str]) -> Entry:
         unusable=reason,
         patient_id=parse_id(cells["patient_id"]) if "patient_id" in cells else None,
         study_id=parse_id(cells["study_id"]) if "study_id" in cells else None,
-        split=_parse_split(cells["split"]) if "split" in cells else None,
+        split=parse_split(cells["split"]) if "split" in cells else None,
         fold=parse_fold(cells["fold"]) if "fold" in cells else None,
         listed=True,
     )
-
-
-def _parse_split(cell: str) -> Split:
-    split = split_named(cell)
-    if split is None:
-        raise InvalidInput(f"split {cell!r} is not train, validation or test")
-    return split
