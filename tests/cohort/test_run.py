@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 from pydicom import Dataset
 
+import endorank
 from endorank.cli.reading import shown_progress
 from endorank.client import Capture, Client
 from endorank.cohort.manifest import read_manifest
+from endorank.cohort.paths import ExaminationPaths
 from endorank.cohort.run import CohortRun
 from endorank.cohort.scorers import OnServer
 from endorank.cohort.stored import stored_table
-from endorank.datasets.paths import Paths
-from endorank.errors import Unavailable
+from endorank.errors import InvalidInput, Unavailable
 from endorank.ingest.scoring import ThroughGateway
 from endorank.registry import promotions
 from endorank.studies.messages import Mark, Start
@@ -92,8 +93,9 @@ def test_a_bad_examination_is_a_row_and_the_rest_go_on(no_drawing):
     Path("partly/2.jpg").write_text("not a picture")
     saved(instance(mucosa(1)), Path("two/IM1"))
     Path("empty").mkdir()
+    Path("results").mkdir()
     Path("cut.mp4").write_bytes(b"no video")
-    paths = ["absent", "cut.mp4", "empty", "two", ".", "partly", "good"]
+    paths = ["absent", "cut.mp4", "empty", "two", "results", "partly", "good"]
     Path("trial.csv").write_text("path,patient_id\n" + "".join(f"{path},../p\n" for path in paths))
 
     rows, _ = score("--model", "model", status=1)
@@ -140,7 +142,49 @@ def test_a_curve_is_reused_only_if_nothing_that_it_rests_on_has_changed(no_drawi
 
     still.write_text("not a picture")
     score(*options, status=1)
-    assert list(Path("results/curves/p").iterdir()) == []
+    assert [file.name for file in Path("results/curves/p").iterdir()] == ["scored.json"]
+
+
+def test_a_folder_that_holds_a_later_visit_gets_no_grade_from_it(no_drawing):
+    stills(Path("p"), 1, 0)
+    stills(Path("p/week-8"), 2, 3)
+    Path("trial.csv").write_text("path,patient_id,day\np,p,0\np/week-8,p,56\n")
+    (outer, inner), _ = score("--model", "model", status=1)
+    assert "holds another row's examination, p/week-8" in outer["error"]
+    assert (outer["worst_grade"], inner["evaluable"]) == (None, True)
+
+
+def test_a_run_that_breaks_off_leaves_no_old_table_and_no_old_marks(no_drawing, service, monkeypatch):
+    stills(Path("a"), 1, 3)
+    Path("trial.csv").write_text("path,patient_id\na,p\n")
+    Path("marks.csv").write_text("path,kind,first_index,last_index,reason\na,exclude,0,0,biopsy\n")
+    score("--marks", "marks.csv")
+
+    def lost(*_):
+        raise Unavailable("the service is out of reach")
+
+    with monkeypatch.context() as patch, pytest.raises(Unavailable):
+        patch.setattr(ThroughGateway, "score", lost)
+        score()
+    assert [file.name for file in Path("results").iterdir()] == ["curves"]
+    (row,), _ = score()
+    assert (row["evaluable"], row["marks"]) == (True, "")
+
+
+def test_one_examination_takes_only_its_own_rows_of_a_cohorts_marks():
+    for folder in ("p1/week-8", "p2/week-8"):
+        stills(Path("exams", folder), 1, 3)
+    sheet = "path,kind,first_index,last_index,segment\nP1\\week-8,segment,0,0,rectum\n"
+    Path("marks.csv").write_text(sheet)
+    model = endorank.load("model")
+    with pytest.raises(InvalidInput, match="none of those would be exams/p2/week-8"):
+        model.curve("exams/p2/week-8", marks="marks.csv")
+    with pytest.raises(InvalidInput, match="none of those"):
+        command("score", "exams/p2/week-8", "--model", "model", "--marks", "marks.csv")
+
+    Path("marks.csv").write_text(sheet + "p2/week-8,segment,0,0,sigmoid\n")
+    assert model.curve("exams/p1/week-8", marks="marks.csv").frames[0].segment == "rectum"
+    assert model.curve("exams/p2/week-8", marks="marks.csv").frames[0].segment == "sigmoid"
 
 
 def test_through_a_service_nothing_is_stored_twice_and_all_have_one_model(no_drawing, service, model):
@@ -204,10 +248,13 @@ def test_a_service_that_is_lost_makes_no_patient_fail(service):
     (manifest := Path("trial.csv")).write_text("path,patient_id\na,p\n")
     scorer = OnServer(ThroughGateway(Client(patience_seconds=0), 5, None))
     following = nullcontext(shown_progress(lambda: None))
-    run = CohortRun(scorer, Paths(manifest, folders=True), Path("results"), print, lambda _: following, print)
+    visits = read_manifest(manifest)
+    run = CohortRun(
+        scorer, ExaminationPaths(manifest, visits), Path("results"), print, lambda _: following, print
+    )
     service.stop()
     with pytest.raises(Unavailable):
-        list(run.outcomes(read_manifest(manifest)))
+        list(run.outcomes(visits))
     service.start()
 
 

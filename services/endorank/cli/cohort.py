@@ -11,11 +11,11 @@ from endorank.cli.reading import note_skipped, shown_progress
 from endorank.cohort.manifest import read_manifest
 from endorank.cohort.marks import with_marks_from
 from endorank.cohort.outcome import Outcome
-from endorank.cohort.report import REPORT_FILE, TABLE_FILES, Report, in_percent
+from endorank.cohort.paths import ExaminationPaths
+from endorank.cohort.report import REPORT_FILE, TABLE_FILES, Report, delete_report, in_percent
 from endorank.cohort.run import CohortRun
 from endorank.cohort.scorers import Scorer
 from endorank.cohort.visit import Visit
-from endorank.datasets.paths import Paths
 from endorank.errors import InvalidInput
 from endorank.ingest.scoring import Progress, Result
 from endorank.media.examinations import Examination
@@ -26,16 +26,18 @@ def score_cohort(
     manifest: Path, marks: Path | None, open_scorer: Callable[[], Scorer], out: Path, as_json: bool
 ) -> bool:
     """Score a manifest's examinations, and write the results. Returns whether every file could be read."""
-    if manifest.resolve() in [(out / name).resolve() for name in TABLE_FILES]:
-        fail(f"the results would replace {manifest}; choose another --out")
+    for sheet in filter(None, [manifest, marks]):
+        if sheet.resolve() in [(out / name).resolve() for name in TABLE_FILES]:
+            fail(f"the results would replace {sheet}; choose another --out")
     visits = read_manifest(manifest)
     if marks:
         visits = with_marks_from(marks, visits)
-    paths = Paths(manifest, folders=True)
+    paths = ExaminationPaths(manifest, visits)
     _check_paths(visits, paths)
     out.mkdir(parents=True, exist_ok=True)
     scorer = open_scorer()
 
+    delete_report(out)  # or after a break, an earlier run's tables would stand beside this one's curves
     outcomes = _score_all(visits, scorer, paths, out)
     report = Report(manifest.name, outcomes, scorer.reader.fps)
     report.write(out)
@@ -47,8 +49,8 @@ def score_cohort(
     return all(outcome.was_read_whole for outcome in outcomes)
 
 
-def _check_paths(visits: list[Visit], paths: Paths) -> None:
-    """Name each path that leads nowhere now, and not hours later. Stop if they all do."""
+def _check_paths(visits: list[Visit], paths: ExaminationPaths) -> None:
+    """Name each path that cannot be used now, and not hours later. Stop if they all do."""
     cells = [visit.path for visit in visits if visit.path]
     problems = []
     for cell in cells:
@@ -62,7 +64,7 @@ def _check_paths(visits: list[Visit], paths: Paths) -> None:
         note(f"warning: {problem}")
 
 
-def _score_all(visits: list[Visit], scorer: Scorer, paths: Paths, out: Path) -> list[Outcome]:
+def _score_all(visits: list[Visit], scorer: Scorer, paths: ExaminationPaths, out: Path) -> list[Outcome]:
     """Run the cohort under a bar for its examinations and one for frames, and note each outcome as it comes."""
     bar = progress_bar()
     examinations = bar.add_task("Examinations", total=len(visits))

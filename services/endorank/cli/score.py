@@ -64,10 +64,10 @@ def score(
     A manifest is a CSV or workbook with the columns path and patient_id, and if you like day, visit, study_id,
     arm and grade. It gives a table, the curves and a report in --out, and a second run goes on from the first.
     """
+    from endorank.cohort.marks import marks_of_one
     from endorank.frames.files import picture_files
     from endorank.ingest.scoring import ThroughGateway
     from endorank.media.examinations import find_examinations
-    from endorank.studies.mark_sheets import read_marks
     from endorank.tables import TABLE_SUFFIXES
 
     is_named = study_id or patient_id or day is not None
@@ -108,7 +108,7 @@ def score(
         )
     if count > 1 and marks:
         fail(f"the files hold {count} studies, and --marks is for one; list several in a manifest")
-    its_marks = read_marks(marks, study_id) if marks else []
+    its_marks = marks_of_one(marks, paths, study_id) if marks else []
 
     scorer: Callable[[Examination, Progress], Result]
     if model:

@@ -5,8 +5,10 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from endorank.cohort.visit import Visit
-from endorank.studies.mark_sheets import Named, read_marks_by_examination
-from endorank.tables import refuse
+from endorank.errors import InvalidInput
+from endorank.studies.mark_sheets import Named, read_marks, read_marks_by_examination
+from endorank.studies.messages import Mark
+from endorank.tables import read_table, refuse
 from endorank.values import canonical_id
 
 
@@ -31,6 +33,34 @@ def with_marks_from(file: Path, visits: Sequence[Visit]) -> list[Visit]:
         marked[row] = replace(marked[row], marks=tuple(marks))
     refuse(file, problems)
     return marked
+
+
+def marks_of_one(file: Path, given: Sequence[Path], study_id: str | None = None) -> list[Mark]:
+    """The marks of the one examination in these files or folders, from its own sheet or from a cohort's.
+
+    Rows that name another examination are passed over, and a sheet with no others is an error.
+    """
+    rows = read_table(file, ["kind"], lambda cells: cells)
+    has_paths = any("path" in cells for cells in rows)
+    is_found_by_id = study_id is not None and all("study_id" in cells for cells in rows)
+    if is_found_by_id or not has_paths:
+        return read_marks(file, study_id)
+
+    by_examination = read_marks_by_examination(file)
+    names = [named for named in by_examination if named.path and _ends_one_of(named.path, given)]
+    if len(names) != 1:
+        raise InvalidInput(
+            f"{file} names examinations by path, and {len(names) or 'none'} of those "
+            f"would be {', '.join(map(str, given))}"
+        )
+    return by_examination[names[0]]
+
+
+def _ends_one_of(cell: str, paths: Sequence[Path]) -> bool:
+    """Whether a sheet's path is the end of one of these. It starts from a manifest's folder, which is unknown."""
+    end = PureWindowsPath(canonical_id(cell))
+    wholes = (PureWindowsPath(canonical_id(str(path.absolute()))) for path in paths)
+    return any(PureWindowsPath(*whole.parts[-len(end.parts) :]) == end for whole in wholes)
 
 
 def _names(named: Named) -> list[str | PureWindowsPath]:

@@ -56,8 +56,13 @@ def remember(folder: Path, record: Record) -> None:
 
 
 def forget(folder: Path) -> None:
+    """Stop vouching for the folder's files, before they are written again."""
+    (folder / _RECORD_FILE).unlink(missing_ok=True)
+
+
+def delete_curve_files(folder: Path) -> None:
     """Delete a curve that no longer holds, so that it cannot pass for a new one if scoring fails."""
-    for name in (_RECORD_FILE, *_CURVE_FILES):
+    for name in _CURVE_FILES:
         (folder / name).unlink(missing_ok=True)
     for heat_map in folder.glob("heat-?.png"):
         heat_map.unlink()

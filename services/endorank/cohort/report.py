@@ -49,17 +49,15 @@ class Report:
 
     def write(self, out: Path) -> None:
         out.mkdir(parents=True, exist_ok=True)
+        delete_report(out)  # these results may allow fewer figures
         for name, text in zip(TABLE_FILES, [self.table.csv(), patients_csv(self.patients)], strict=True):
             (out / name).write_text(text, "utf-8-sig", errors="backslashreplace", newline="")
         svgs = self._write_figures(out / FIGURES_FOLDER)
         (out / REPORT_FILE).write_text(self._html(svgs), "utf-8", errors="backslashreplace")
 
     def _write_figures(self, folder: Path) -> dict[str, bytes]:
-        """Write the figures that these results allow, and remove an earlier run's. Returns each as SVG."""
+        """Write the figures that these results allow. Returns each as SVG."""
         folder.mkdir(exist_ok=True)
-        for name in _FIGURE_NAMES:
-            for suffix in figures.FORMATS:
-                (folder / f"{name}.{suffix}").unlink(missing_ok=True)
         with figures.style():
             drawn = {}
             if self.any_curve:
@@ -91,6 +89,15 @@ class Report:
             notice=NOTICE,
             release=__version__,
         )
+
+
+def delete_report(out: Path) -> None:
+    """Delete the tables, the report and the figures that an earlier run wrote."""
+    for name in (*TABLE_FILES, REPORT_FILE):
+        (out / name).unlink(missing_ok=True)
+    for name in _FIGURE_NAMES:
+        for suffix in figures.FORMATS:
+            (out / FIGURES_FOLDER / f"{name}.{suffix}").unlink(missing_ok=True)
 
 
 def in_percent(estimate: Estimate, unit: str = "%") -> str:

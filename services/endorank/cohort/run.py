@@ -10,9 +10,9 @@ from pathlib import Path
 
 from endorank.cohort import records
 from endorank.cohort.outcome import NoCurve, Outcome, without_frames
+from endorank.cohort.paths import ExaminationPaths
 from endorank.cohort.scorers import Scorer
 from endorank.cohort.visit import Visit
-from endorank.datasets.paths import Paths
 from endorank.errors import Conflict, InvalidInput, NotFound
 from endorank.ingest.scoring import Progress, Result
 from endorank.media.examinations import Examination, OnSkip, one_examination
@@ -26,7 +26,7 @@ class CohortRun:
     """Gives each visit its outcome, and writes each curve's files under `out`."""
 
     scorer: Scorer
-    paths: Paths
+    paths: ExaminationPaths
     out: Path
     on_skip: OnSkip
     following: Callable[[Examination], AbstractContextManager[Progress]]  # for as long as one is scored
@@ -66,11 +66,13 @@ class CohortRun:
         is_reused = record is not None and record.basis == basis() and records.has_curve_files(folder)
         if record is None or not is_reused:
             earlier_marks = record.basis.marks if record else ()
-            records.forget(folder)
+            # The record stays for now: after a break, only it knows which marks the service was given.
+            records.delete_curve_files(folder)
             with self.following(examination) as progress:
                 result = self.scorer.score(
                     examination, progress, visit, study_id, visit.marks != earlier_marks
                 )
+            records.forget(folder)
             self.write_curve(result, progress, folder, study_id)
             record = records.Record(basis=basis(), curve=without_frames(result.curve))
             records.remember(folder, record)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from endorank.batches import batched, in_threads
+from endorank.cohort.marks import marks_of_one
 from endorank.errors import InvalidInput
 from endorank.frames.decoding import Pixels
 from endorank.frames.files import picture_files
@@ -24,7 +25,6 @@ from endorank.ranker.model import Model
 from endorank.ranker.weights import unpack
 from endorank.scoring.loaded import LoadedModel
 from endorank.scoring.scores import Scores
-from endorank.studies.mark_sheets import read_marks
 from endorank.studies.messages import FrameResult
 from endorank.studies.pending import scored, with_frame
 
@@ -110,7 +110,8 @@ class Scorer:
         given = [examination] if isinstance(examination, str | os.PathLike) else list(examination)
         if not all(isinstance(path, str | os.PathLike) for path in given):
             raise InvalidInput("curve() takes paths; use score() for images in memory")
-        found = find_examinations(picture_files(map(existing, given)))
+        paths = [existing(path) for path in given]
+        found = find_examinations(picture_files(paths))
         if found.errors:
             raise InvalidInput(found.errors[0])
         if len(found.examinations) != 1:
@@ -120,7 +121,7 @@ class Scorer:
             )
         for file, why in found.skipped:
             _warn_of_left_out(file, why)
-        its_marks = read_marks(existing(marks)) if marks else []
+        its_marks = marks_of_one(existing(marks), paths) if marks else []
         progress = Progress(lambda: None, _warn_of_left_out, _warn_of_left_out)
         result = WithModel(self._model, self._loaded, fps).score(found.examinations[0], progress, its_marks)
         return ScoredExamination(result, progress.sources)
