@@ -1,5 +1,7 @@
 """Any of timm's pretrained networks as a backbone."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,9 @@ class AnyTimm(Backbone):
     def load_pretrained(self, file: Path) -> None:
         """Have timm load the file, since it knows how to fit each network's weights to another side."""
         loaded = _created(self._description, pretrained=True, pretrained_cfg_overlay={"file": str(file)})
+        side = self._description.side
+        with _blaming_side(self._description), torch.no_grad():
+            loaded.eval()(torch.zeros(1, 3, side, side))  # many a network shows only now that it does not fit
         self.network.load_state_dict(loaded.state_dict())
 
     def round_for_scoring(self, dtype: torch.dtype) -> None:
@@ -60,4 +65,20 @@ def _created(network: Network, **options: Any) -> Any:
     published: Any = timm.get_pretrained_cfg(name)
     if published.fixed_input_size and published.input_size[1:] != (network.side, network.side):
         options["img_size"] = network.side
-    return timm.create_model(name, num_classes=0, **options)
+    with _blaming_side(network):
+        return timm.create_model(name, num_classes=0, **options)
+
+
+@contextmanager
+def _blaming_side(network: Network) -> Iterator[None]:
+    """Turn timm's errors about shapes into advice, if the side is not the one that the network was made for."""
+    published: Any = timm.get_pretrained_cfg(network.timm_name)
+    its_side = published.input_size[-1]
+    try:
+        yield
+    except (AssertionError, RuntimeError) as error:
+        if network.side == its_side:
+            raise
+        raise InvalidInput(
+            f"{network.backbone} does not work at a side of {network.side} ({error}); add --set side={its_side}"
+        ) from error
