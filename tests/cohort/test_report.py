@@ -151,3 +151,12 @@ def test_a_responder_with_a_segment_that_was_not_seen_is_named():
     after = replace(after, curve=after.curve.model_copy(update={"segments": [unseen]}))
     (caution,) = report_of([before, after]).cautions
     assert "a segment with no grade" in caution
+
+
+def test_days_that_put_the_baseline_last_get_a_caution():
+    def cautions(last_day):
+        course = [outcome("p", 0, day=10, label="Baseline"), outcome("p", 3, day=last_day, label="Week 8")]
+        return report_of(course).cautions
+
+    assert cautions(66) == []
+    assert "another order than their days" in cautions(6)[0]

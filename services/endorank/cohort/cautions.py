@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+from endorank.cohort.order import names_run_backwards
 from endorank.cohort.outcome import NoCurve, Outcome
 from endorank.cohort.patients import Patient
 from endorank.studies.messages import Evidence
@@ -29,6 +30,9 @@ def cautions_of(patients: Sequence[Patient]) -> Iterator[str]:
         ],
         "No days or numbered visits tell the order of the examinations, so it is that of the manifest's rows": [
             patient for patient in patients if not patient.is_order_stated
+        ],
+        "The visits' names give another order than their days, and the days were followed": [
+            patient for patient in patients if names_run_backwards([one.visit for one in patient.course])
         ],
         "The last examination is of another visit than most patients', and may be an early one": (
             _with_other_last_visit(patients)

@@ -27,6 +27,12 @@ def orders_of(visits: Sequence[Visit]) -> list[Order]:
     return [_order({row: visits[row] for row in rows}) for rows in rows_by_patient.values()]
 
 
+def names_run_backwards(course: Sequence[Visit]) -> bool:
+    """Whether, of one patient's visits in order, a later one is named as the earlier: week 8 before baseline."""
+    numbers = list(_visit_numbers(dict(enumerate(course))).values())
+    return numbers != sorted(numbers)
+
+
 def _order(visits: dict[int, Visit]) -> Order:
     has_all_days = all(visit.day is not None for visit in visits.values())
     numbers = _visit_numbers(visits)
