@@ -131,8 +131,9 @@ class Eraser:
 
 
 def _drop_studies(sql: sa.Connection, dropped: Iterable[StudyRow], request: str) -> None:
+    awaits_disposal = sa.exists().where(erasures.c.key == study_frames.c.key)  # it has only just expired
+    is_stored = disposal.ROW_HOLDS_FRAME | awaits_disposal.correlate(study_frames)
     for study in dropped:
-        held = sa.select(study_frames.c.key).filter_by(study=study.id).where(disposal.ROW_HOLDS_FRAME)
-        disposal.mark(sql, held, request)
+        disposal.mark(sql, sa.select(study_frames.c.key).filter_by(study=study.id).where(is_stored), request)
         disposal.mark(sql, sa.select(arriving_frames.c.key).filter_by(study=study.id), request)
         sql.execute(studies.delete().filter_by(id=study.id))

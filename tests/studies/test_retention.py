@@ -1,5 +1,6 @@
 """What a study keeps when its time has run out, and what each reader is told."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -156,3 +157,28 @@ def test_an_outage_loses_track_of_nothing_and_holds_up_further_studies(service, 
     assert len(stored_keys(service)) == 6
     expire(service, days=30)
     assert len(stored_keys(service)) == 2
+
+
+def test_a_study_that_is_sent_again_while_it_waits_for_its_turn_does_not_expire(any_service):
+    store(any_service, "first")
+    store(any_service, "second", seed=10)
+    age(any_service, 31)
+    retention = any_service.platform.studies.retention
+
+    def build_curve_as_the_second_comes(model_id, rows, marks):
+        if rows[0].key == any_service.admin.study("first").curve.frames[0].key:
+            any_service.admin.stream_study("second", examination(10))
+        return retention.build_curve(model_id, rows, marks)
+
+    replace(retention, days=30, build_curve=build_curve_as_the_second_comes).expire_overdue()
+    assert any(row.expired for row in any_service.admin.study("first").curve.frames)
+    assert not any(row.expired for row in any_service.admin.study("second").curve.frames)
+
+
+def test_deleting_a_patient_does_not_leave_their_expired_frames_to_the_background(any_service, monkeypatch):
+    monkeypatch.setattr("endorank.erasure.OVERDUE", timedelta(days=1))
+    store(any_service, "old", patient_id="p")
+    age(any_service, 31)
+    replace(any_service.platform.studies.retention, days=30).expire_overdue()
+    assert any_service.admin.delete_patient("p").frames == 5
+    assert stored_keys(any_service) == set()

@@ -38,13 +38,14 @@ class Retention:
         """Expire the studies that are due, as far as deletion keeps up. The rest wait for the next call."""
         if self.days is None:
             return
+        overdue = overdue_studies(self.days)
         with self.database.read() as sql:
-            due = sql.scalars(overdue_studies(self.days).order_by(studies.c.id)).all()
+            due = sql.scalars(overdue.order_by(studies.c.id)).all()
         for number in due:
             if self._frames_to_delete() > MAX_BACKLOG:
                 return
             try:
-                self._expire(StoredStudies(self.database).read(number))
+                self._expire(StoredStudies(self.database).read(number), overdue)
             except (NotFound, Damaged) as error:  # with no curve, nobody knows which frames to keep
                 log.warning("a study cannot expire: %s", error)
 
@@ -52,7 +53,7 @@ class Retention:
         with self.database.read() as sql:
             return sql.scalar(sa.select(sa.func.count()).select_from(erasures)) or 0
 
-    def _expire(self, whole: WholeStudy) -> None:
+    def _expire(self, whole: WholeStudy, overdue: sa.Select[int]) -> None:
         number = whole.study.id
         kept = self._keys_to_keep(whole)
         is_expiring = sa.and_(
@@ -61,6 +62,8 @@ class Retention:
         with disposal.marking(self.database) as sql:
             if _version(numbered_study(sql, number, lock=True)) != _version(whole.study):
                 return  # other frames may now be the worst; if it is still due, its turn comes again
+            if sql.scalar(overdue.filter_by(id=number)) is None:
+                return  # it got frames while it waited for its turn
             disposal.mark(sql, sa.select(study_frames.c.key).where(is_expiring))
             # A stream that broke may have left frames with a claim, but no row.
             disposal.mark(sql, sa.select(arriving_frames.c.key).filter_by(study=number))
