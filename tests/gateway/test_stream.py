@@ -68,7 +68,10 @@ def test_a_stream_without_its_end_is_incomplete_and_resumes_with_its_model(any_s
 
 def test_resending_is_harmless_and_identical_frames_both_count(any_service):
     first = send(any_service, start(), frame(0), frame(0), frame(1, seed=0), end(2))[0][-1].study
-    assert (first.curve.summary.frames_scored, len(first.curve.summary.worst_frames)) == (2, 1)
+    scores = [row.score for row in first.curve.frames]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-5)  # float32 rounds by the shape of the batch
+    assert first.curve.summary.frames_scored == 2
+    assert list(first.curve.summary.worst_frames) == [scores.index(max(scores))]
     assert send(any_service, start(), frame(1, seed=0), end(2))[0][-1].study == first
 
 

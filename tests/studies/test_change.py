@@ -34,11 +34,13 @@ def test_without_days_the_order_is_as_given_and_says_so(service):
 
 def test_the_same_frames_as_stills_and_as_video_show_no_change(service):
     severities = [0, 0, 1, 3, 0, 1, 0, 0]
-    service.admin.stream_study("stills", stills(*severities))
     service.admin.stream_study("video", video(*severities))
+    # Video is scored after JPEG, so the stills are its stored pixels.
+    pictures = [service.admin.frame_png("video", at) for at in range(len(severities))]
+    service.admin.stream_study("stills", [Capture(index=at, image=png) for at, png in enumerate(pictures)])
     service.admin.stream_study("healed", video(*[0] * 8))
     same = service.admin.compare("stills", "video")
-    assert same.worst_score_change == pytest.approx(0, abs=0.1)  # video is stored as JPEG
+    assert same.worst_score_change == pytest.approx(0, abs=1e-4)
     assert (same.direction, same.alike) == ("unclear", False)
     assert service.admin.compare("stills", "healed").direction == "better"
 
