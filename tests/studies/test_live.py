@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from endorank.client import Capture
+from endorank.client import Capture, Mark
 from endorank.ranker.calibration import Calibration
 from endorank.studies.curve import build_curve
 from endorank.studies.live_line import LiveLine
@@ -50,12 +50,12 @@ def test_a_study_records_what_was_dropped(any_service):
 
     summary = study.curve.summary
     assert (study.info.complete, study.info.frames_received, study.info.frames_dropped) == (True, 6, 11)
-    assert (summary.frames_dropped, summary.seconds_unseen) == (11, 3.0)
-    assert "11 more dropped, 3 s unseen" in headline(summary)
+    assert (summary.frames_dropped, summary.seconds_unseen) == (11, 3.2)
+    assert "11 more dropped, 3.2 s unseen" in headline(summary)
     assert figures(study.curve)[-1].note == "Frames dropped: 11. Source lost"
-    assert any("3 s of the video went unseen" in caution for caution in summary.cautions)
+    assert any("3.2 s of the video went unseen" in caution for caution in summary.cautions)
     assert any_service.admin.study("study") == study
-    assert any_service.admin.rescore("study").curve.summary.seconds_unseen == 3.0
+    assert any_service.admin.rescore("study").curve.summary.seconds_unseen == 3.2
 
 
 def test_a_lost_frame_is_not_a_dropped_one_and_can_be_resumed(service):
@@ -92,8 +92,26 @@ def test_a_healthy_look_at_a_tenth_of_the_time_is_no_grade():
     spread = live_rows(range(0, 1000, 10), 5)
     lost = live_rows(range(100), 5)
     lost.append(replace(lost[-1], index=100, key="last", time_seconds=200.0, source_was_lost=True))
-    for rows in (in_one_piece, spread, lost):
+    only_the_end = live_rows(range(900, 1000), 5)
+    for rows in (in_one_piece, spread, lost, only_the_end):
         assert curve_of(rows).summary.no_grade == "too_little_assessable"
+
+
+def test_a_first_index_from_a_cameras_counter_loses_no_time():
+    rows = [replace(row, time_seconds=row.time_seconds - 180) for row in live_rows(range(900, 1000), 5)]
+    assert curve_of(rows).summary.seconds_unseen == 0
+
+
+def test_a_segment_whose_end_went_unseen_is_no_grade():
+    rows = live_rows([*range(15), *range(300, 900)], 5)
+    marks = [
+        Mark(kind="segment", segment="sigmoid", start_seconds=0, end_seconds=60),
+        Mark(kind="segment", segment="rectum", start_seconds=60, end_seconds=180),
+    ]
+    curve = build_curve("model", rows, MAYO, marks=marks)
+    sigmoid, rectum = curve.segments
+    assert (sigmoid.no_grade, rectum.no_grade) == ("too_little_assessable", None)
+    assert sigmoid.seconds_unseen == curve.summary.seconds_unseen == 57
 
 
 def test_a_lone_frame_amid_dropped_time_is_a_glimpse():

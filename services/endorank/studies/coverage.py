@@ -48,8 +48,8 @@ class Coverage(NamedTuple):
         return None
 
 
-def coverage_of(rows: Sequence[FrameResult], views: Sequence[Point]) -> Coverage:
-    """Count what was seen. The rows are in capture order.
+def coverage_of(rows: Sequence[FrameResult], views: Sequence[Point], unseen_after: float) -> Coverage:
+    """Count what was seen. The rows are in capture order, and `unseen_after` seconds went unseen after them.
 
     The way in is no part of the reading, so it does not count as unseen. A stretch that is left out does.
     """
@@ -59,7 +59,7 @@ def coverage_of(rows: Sequence[FrameResult], views: Sequence[Point]) -> Coverage
     rows = list(compress(rows, is_read))
     frozen = [row.freeze_start for row in rows if row.freeze_start is not None]
     repeats = len(frozen) - len(set(frozen))
-    video_frames = len(rows) - stills - repeats + unseen_frames(rows)
+    video_frames = len(rows) - stills - repeats + unseen_frames(rows, unseen_after)
     stills_seen = sum(view.seconds is None for view in views)
     video_seen = len(views) - stills_seen
     has_freeze = any(view.evidence is Evidence.FREEZE for view in views)

@@ -12,7 +12,7 @@ from endorank.studies.marks import with_marks
 from endorank.studies.messages import Curve, FrameResult, Mark, NoGrade
 from endorank.studies.smoothing import Point, smooth, views_of, worst_view
 from endorank.studies.summary import summarise
-from endorank.studies.unseen import unseen_seconds
+from endorank.studies.unseen import unseen_after_segments, unseen_seconds
 from endorank.studies.wording import scale_name
 
 SUMMARY_VERSION = 2  # raise it when the same rows would give another worst score; stored ones are then redone
@@ -38,6 +38,7 @@ def build_curve(
     summary = summarise(rows, points, views, calibration, plain_images)
 
     model_fits = summary.no_grade is not NoGrade.MODEL_DOES_NOT_FIT
+    unseen_after = unseen_after_segments(rows)
     segments = []
     severity_in_segment: dict[int, float] = {}
     for segment in Segment:
@@ -45,7 +46,15 @@ def build_curve(
         if its_rows:
             its_points = smooth(its_rows, cuts)
             its_views = _in_step_with(views, views_of(its_points))
-            its_summary = summarise(its_rows, its_points, its_views, calibration, plain_images, model_fits)
+            its_summary = summarise(
+                its_rows,
+                its_points,
+                its_views,
+                calibration,
+                plain_images,
+                model_fits,
+                unseen_after.get(segment, 0.0),
+            )
             segments.append(its_summary.model_copy(update={"segment": segment}))
             severity_in_segment |= _severities(its_views)
 

@@ -23,13 +23,14 @@ def summarise(
     calibration: Calibration | None,
     plain_images: bool,
     model_fits: bool = True,
+    unseen_after: float = 0.0,
 ) -> Summary:
     """The result of these rows, which are in capture order, and whose points and views these are.
 
-    A segment is told whether the model fits its study.
+    A segment is told whether the model fits its study, and how many seconds went unseen at its end.
     """
     peaks = [_peak(point) for point in peaks_of(views, calibration)]
-    coverage = coverage_of(rows, views)
+    coverage = coverage_of(rows, views, unseen_after)
     no_grade = (
         coverage.why_no_grade(_diseased(views, calibration)) if model_fits else NoGrade.MODEL_DOES_NOT_FIT
     )
@@ -47,7 +48,7 @@ def summarise(
         evaluable=no_grade is None,
         no_grade=no_grade,
         frames_dropped=sum(row.dropped_before for row in rows),
-        seconds_unseen=round(sum(row.unseen_seconds for row in rows), 3),
+        seconds_unseen=round(sum(row.unseen_seconds for row in rows) + unseen_after, 3),
     )
     if no_grade:
         return summary.model_copy(update={"cautions": [wording.WHY_NO_GRADE[no_grade]]})

@@ -1,9 +1,12 @@
 """What a live study did not see: frames that its sender dropped, and time in which the source was lost."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from endorank.frames.capture import Segment
 from endorank.studies.clock import MAX_FPS, USUAL_STEP_SECONDS, elapsed
 from endorank.studies.messages import FrameResult
 
@@ -24,10 +27,12 @@ def unseen_seconds(rows: Sequence[FrameResult]) -> dict[int, float]:
         return {}
     source_step = np.median(steps / np.diff([row.index for row in video]))
     seen = np.clip(source_step, USUAL_STEP_SECONDS, MAX_SEEN_SECONDS)
-    unseen = np.round(steps - seen, 3).tolist()
+    first = video[0]  # its sender may have dropped the beginning
+    lead_in = min(first.dropped_before * source_step, first.time_seconds or 0) + source_step
+    unseen = np.round([lead_in, *steps] - seen, 3).tolist()
     return {
         row.index: seconds
-        for row, seconds in zip(video[1:], unseen, strict=True)
+        for row, seconds in zip(video, unseen, strict=True)
         if seconds > 0 and (row.dropped_before or row.source_was_lost)
     }
 
@@ -37,9 +42,22 @@ def follows_a_pause(row: FrameResult) -> bool:
     return row.unseen_seconds >= MIN_PAUSE_SECONDS
 
 
-def unseen_frames(rows: Sequence[FrameResult]) -> float:
-    """How many frames the unseen time would have held, at the pace of the rest."""
-    unseen = sum(row.unseen_seconds for row in rows)
+def unseen_after_segments(rows: Sequence[FrameResult]) -> dict[Segment | None, float]:
+    """The seconds of the pauses in which each segment ends.
+
+    A pause belongs to the frame after it. The scope may have spent it in the segment before, so it counts there too.
+    """
+    seconds: dict[Segment | None, float] = defaultdict(float)
+    video = (row for row in rows if row.time_seconds is not None)
+    for before, after in pairwise(video):
+        if follows_a_pause(after) and before.segment is not after.segment:
+            seconds[before.segment] += after.unseen_seconds
+    return seconds
+
+
+def unseen_frames(rows: Sequence[FrameResult], unseen_after: float) -> float:
+    """How many frames the unseen time among the rows and after them would have held, at the pace of the rest."""
+    unseen = sum(row.unseen_seconds for row in rows) + unseen_after
     return unseen and unseen / _pace(rows)
 
 
