@@ -1,5 +1,6 @@
 import timm
 import torch
+from safetensors.torch import save_file
 from torch.utils.flop_counter import FlopCounterMode
 
 from endorank.ranker.card import Card, Network
@@ -26,3 +27,11 @@ def test_thirty_passes_add_little_arithmetic_to_one():
         return counter.get_total_flops()
 
     assert 1 < operations(30) / operations(1) < 1.02
+
+
+def test_a_timm_backbone_gets_its_published_weights_and_normalisation(tmp_path):
+    published = timm.create_model("test_vit.r160_in1k")
+    save_file(published.state_dict(), tmp_path / "model.safetensors")
+    ranker = pretrained(Card(network=Network(backbone="test_vit.r160_in1k", side=64)), tmp_path)
+    assert torch.equal(ranker.backbone.network.blocks[0].attn.qkv.weight, published.blocks[0].attn.qkv.weight)
+    assert ranker.card.preprocessing.std == published.pretrained_cfg["std"] == (0.5, 0.5, 0.5)

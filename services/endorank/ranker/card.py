@@ -64,7 +64,7 @@ class Network(Value):
 
 
 class Preprocessing(Value):
-    """What is done to a frame before the network sees it. The mean and deviation are ImageNet's."""
+    """What is done to a frame before the network sees it. The mean and deviation are its pretraining's."""
 
     plain_images: bool = False  # not endoscopy, so neither cropped nor checked for quality
     rim: float = Field(0, ge=0, le=0.25)  # the share of each side that the network does not see

@@ -7,6 +7,7 @@ import safetensors.torch
 import torch
 
 from endorank.errors import InvalidInput
+from endorank.ranker.any_timm import AnyTimm
 from endorank.ranker.card import Card
 from endorank.ranker.hub import pretrained_file
 from endorank.ranker.model import Model
@@ -49,6 +50,9 @@ def unpack(model: Model) -> Ranker:
 def pretrained(card: Card, folder: Path | None = None) -> Ranker:
     """A new ranker: the backbone's published weights under an untrained head."""
     ranker = Ranker(card)
+    if isinstance(ranker.backbone, AnyTimm):  # not all were pretrained with ImageNet's mean and deviation
+        published = ranker.backbone.network.pretrained_cfg
+        ranker.card = card.changed(mean=published["mean"], std=published["std"])
     file = pretrained_file(card.network, folder)
     try:
         ranker.backbone.load_pretrained(file)
