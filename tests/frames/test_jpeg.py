@@ -13,7 +13,7 @@ from endorank.frames.cleaning import clean, clean_pixels, former_key, key_of, st
 from endorank.frames.jpeg import with_comment
 from endorank.store.frames import FrameStore
 from endorank.store.objects import Folder
-from support.pictures import picture
+from support.pictures import picture, portrait
 
 VIDEO_FRAME = clean(picture(0, 2), is_video=True)
 
@@ -95,3 +95,13 @@ def test_a_stamp_carries_no_metadata_into_the_store(tampered):
 def test_a_truncated_one_is_refused():
     with pytest.raises(InvalidInput, match="truncated"):
         clean(VIDEO_FRAME.encoded()[:3000])
+
+
+def test_a_stamp_does_not_let_a_face_in():
+    as_plain = clean_pixels(portrait(), plain=True, is_video=True).encoded()
+    edited = io.BytesIO()
+    Image.fromarray(portrait()).save(
+        edited, "JPEG", comment=b"Software=endorank frame 1\nOverlays=blanked", optimize=True
+    )
+    assert not clean(as_plain, is_video=True).is_endoscopy
+    assert not clean(edited.getvalue(), is_video=True).is_endoscopy

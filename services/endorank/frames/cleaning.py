@@ -92,8 +92,11 @@ def clean(
     """
     header = open_image(data)
     stamp = stamp_in(header.info)
-    if stamp and (jpeg := _compact_jpeg(data, header)):
-        return replace(_clean_again(decompress(jpeg), stamp._replace(is_compressed=True), plain), jpeg=jpeg)
+    if stamp and header.format == "JPEG":
+        if jpeg := _compact_jpeg(data, header):
+            frame = _clean_again(decompress(jpeg), stamp._replace(is_compressed=True), plain)
+            return replace(frame, jpeg=jpeg)
+        stamp = None  # an editor has saved it, and kept the comment
 
     def decode_and_clean() -> Frame:
         pixels = decode(data, MAX_SIDE, guess_white, tags=tags)
@@ -138,17 +141,17 @@ def _clean_again(pixels: Pixels, stamp: Stamp, plain: bool) -> Frame:
     stamp = stamp._replace(former_key=None)
     if plain:
         return Frame(shrunk(pixels), None, stamp)
-    # Black bars could cut the field in two, or pass for the edges of objects; and JPEG leaves specks in margins.
-    if stamp.is_blanked or stamp.is_compressed:
+    if stamp.is_blanked:  # its black bars could cut the field in two, or pass for the edges of objects
         pixels = shrunk(pixels)
         return Frame(pixels, find_flaw_in_endoscopy(pixels), stamp)
-    pixels = cropped(pixels)
-    return Frame(pixels, find_flaw(pixels))
+    # JPEG leaves specks in the margins, which another crop would remove.
+    pixels = shrunk(pixels) if stamp.is_compressed else cropped(pixels)
+    return Frame(pixels, find_flaw(pixels), stamp)
 
 
 def _compact_jpeg(data: bytes, header: Image.Image) -> bytes | None:
-    """A stamped image without its stamp, if it can be stored as it is."""
-    if header.format != "JPEG" or max(header.size) > MAX_SIDE:
+    """A stamped JPEG without its stamp, if it can be stored as it is."""
+    if max(header.size) > MAX_SIDE:
         return None
     jpeg = without_comment(data, header.info["comment"])
     return jpeg if is_compact(jpeg) else None

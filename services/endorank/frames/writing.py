@@ -89,42 +89,46 @@ def _windows_with_writing(swing: np.ndarray, cells: np.ndarray) -> dict[int, np.
     found = {}
     for window, min_evidence in MIN_EVIDENCE.items():
         contrast = _across(np.maximum, brightest, window) - _across(np.minimum, darkest, window)
-        is_writing = _evidence(swing, fall, contrast, window) >= min_evidence
-        if is_writing.any():
-            found[window] = is_writing
+        least_fall = _across(np.minimum, fall, window - 1)
+        level = np.flatnonzero(least_fall > 0)  # few windows are, and the others have no evidence at all
+        writing = level[_evidence(level, swing, least_fall, contrast, window) >= min_evidence]
+        if writing.size:
+            found[window] = np.zeros(contrast.shape, np.uint8)
+            found[window].flat[writing] = 1
     return found
 
 
 def _words(found: dict[int, np.ndarray], channel: int) -> Iterator[_Word]:
     """The words that these windows make up in one channel."""
     for window, is_writing in found.items():
-        mask = is_writing[..., channel].astype(np.uint8)
+        mask = is_writing[..., channel].copy()
         patches, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         for patch in patches:
             row, first, row_count, window_count = cv2.boundingRect(patch)
             yield _Word(slice(first, first + window_count + window - 1), baseline=row + row_count - 1)
 
 
-def _evidence(swing: np.ndarray, fall: np.ndarray, contrast: np.ndarray, window: int) -> np.ndarray:
-    """How much each window looks like a word, if its row is taken for the baseline.
+def _evidence(
+    places: np.ndarray, swing: np.ndarray, least_fall: np.ndarray, contrast: np.ndarray, window: int
+) -> np.ndarray:
+    """How much the windows at these flat indices look like words, if their row is taken for the baseline.
 
-    `fall` is the swing that each pair of cells loses below that row.
+    `least_fall` is the swing that a window loses below that row, in the pair of cells where it loses least.
     """
     in_window = _across(np.add, swing, window)
     in_body = cv2.boxFilter(in_window, -1, (BODY, 1), anchor=(BODY - 1, 0), normalize=False)
-    body = in_body / np.float32(BODY)
+    body = in_body.take(places) / np.float32(BODY)
     below = _moved(in_window, BELOW)
     lowest, highest = ABOVE
     above = _moved(_upwards(cv2.erode, in_window, highest - lowest + 1), -lowest)
     noise = np.float32(window * NOISE_SWING)
 
     # How much busier it is than its surroundings.
-    isolation = body / (above + below + noise)
+    isolation = body / ((above + below).take(places) + noise)
     # How often the level crosses its whole range in a cell.
-    crossings = body / (window * (contrast + np.float32(NOISE_CONTRAST)))
-    # How sharply the swing ends at the baseline, in the pair of cells where it does so least.
-    least_fall = _across(np.minimum, fall, window - 1)
-    levelness = least_fall * np.float32(window) / (body + noise)
+    crossings = body / (window * (contrast.take(places) + np.float32(NOISE_CONTRAST)))
+    # How sharply the swing ends at the baseline.
+    levelness = least_fall.take(places) * np.float32(window) / (body + noise)
     return np.asarray(isolation * crossings * crossings * np.sqrt(levelness))
 
 
