@@ -9,7 +9,7 @@ demo: weights  ## Train on synthetic frames, serve, stream a study and show its 
 	$(BIN)/endorank demo
 
 test: weights  ## Run the tests, with no network but loopback where the system allows it
-	OMP_WAIT_POLICY=PASSIVE tests/offline $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal $(ARGS)
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE tests/offline $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check

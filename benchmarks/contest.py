@@ -25,6 +25,7 @@ from endorank.studies.pending import cleaned, score_here
 from endorank.training.recipe import Preset, Recipe
 from timing import ratio, seconds, spread
 
+cv2.setNumThreads(1)  # as in the commands
 DEVICE = best_device()
 ON_GPU = DEVICE.type == "cuda"
 STILLS = cycle(file.read_bytes() for file in picture_files([Path(sys.argv[1])]))

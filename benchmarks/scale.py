@@ -15,7 +15,7 @@ import numpy as np
 
 from endorank.campaign.plan import Plan
 from endorank.cli.console import table
-from endorank.client import Capture
+from endorank.client import Capture, Mark
 from endorank.frames.cleaning import clean
 from endorank.labelling.answer_tables import answers_csv
 from endorank.labelling.messages import Answer, AnswerRecord, Kind, PoolImage
@@ -25,6 +25,7 @@ from endorank.settings import Settings
 from endorank.store import schema
 from endorank.studies.curve import SUMMARY_VERSION
 from support.pictures import TINY, captures, picture
+from support.retention import age, expire
 from support.servers import free_port
 from support.service import Service
 from timing import seconds
@@ -89,6 +90,8 @@ def measure(service, pool, studies, comparisons, frames):
     ]
     (home / "answers.csv").write_text(answers_csv(records, Kind.PAIR))
     images, study = [PoolImage(image=picture(seed), patient_id="new") for seed in range(1, 33)], captures(32)
+    starts = np.arange(0, frames / 30 - 2, 18)
+    marks = [Mark(kind="exclude", start_seconds=at, end_seconds=at + 1, reason="biopsy") for at in starts]
     asked = []
     work = {
         "ImportAnswers, all": lambda: admin.import_answers(records),
@@ -106,6 +109,8 @@ def measure(service, pool, studies, comparisons, frames):
         "GetStudy, the long one": lambda: admin.study("study-0"),
         "CompareStudies, the long one": lambda: admin.compare("study-0", "study-0"),
         "GetFrame": lambda: admin.frame_png("study-0", 7),
+        "GetHeatMap": lambda: admin.heat_map("study-0", 7),
+        "AddMarks, one in 18 s, the long one": lambda: admin.add_marks("study-0", marks),
         "RescoreStudy, 32": lambda: admin.rescore("new"),
         "ListStudies, search": lambda: next(admin.studies("p77")),
         "ListStudies, all": lambda: list(admin.studies()),
@@ -118,6 +123,8 @@ def measure(service, pool, studies, comparisons, frames):
     for command in [
         "--help",
         "studies list",
+        "studies list --csv",
+        "studies mark study-0",
         "studies show study-0 --out out",
         "campaign status",
         "answers import answers.csv",
@@ -126,6 +133,7 @@ def measure(service, pool, studies, comparisons, frames):
         work[f"endorank {command}"] = lambda command=command: service.run(*command.split(), cwd=home)
     # It finds that the pool's made-up frames are missing.
     work["endorank doctor"] = lambda: service.run("doctor", status=1)
+    work["Retention, all studies"] = lambda: (age(service, 31), expire(service, 30))
     for name, call in work.items():
         times[name].append(seconds(call))
 

@@ -2,6 +2,7 @@
 
 import io
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,7 +10,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from endorank.errors import Damaged, InvalidInput, NotFound
-from endorank.frames.cleaning import clean, clean_pixels, former_key, key_of, stored_pixels
+from endorank.frames.cleaning import (
+    clean,
+    clean_pixels,
+    former_key,
+    former_key_of_pixels,
+    key_of,
+    stored_pixels,
+)
 from endorank.frames.jpeg import with_comment
 from endorank.store.frames import FrameStore
 from endorank.store.objects import Folder
@@ -37,7 +45,7 @@ def test_any_video_frame_fits_40_kb_and_is_not_compressed_twice(height, width, l
 def test_a_still_stays_lossless_and_gives_a_video_frames_former_key():
     still = clean(picture(0, 2))
     assert np.array_equal(stored_pixels(still.encoded()), still.pixels)
-    assert VIDEO_FRAME.key != still.key == VIDEO_FRAME.former_key == former_key(picture(0, 2))
+    assert VIDEO_FRAME.key != still.key == former_key(picture(0, 2))
     assert np.abs(VIDEO_FRAME.pixels.astype(int) - still.pixels).mean() < 3
 
 
@@ -105,3 +113,11 @@ def test_a_stamp_does_not_let_a_face_in():
     )
     assert not clean(as_plain, is_video=True).is_endoscopy
     assert not clean(edited.getvalue(), is_video=True).is_endoscopy
+
+
+@pytest.mark.parametrize("side", [600, 1080, 2160])
+def test_a_large_video_frame_is_shrunk_to_much_the_same_as_a_still(side):
+    large = cv2.resize(VIDEO_FRAME.pixels, (side, side))
+    still, video = (clean_pixels(large, plain=True, is_video=is_video) for is_video in (False, True))
+    assert np.abs(video.pixels.astype(int) - still.pixels).mean() < 2
+    assert former_key_of_pixels(large, plain=True, masks=()) == still.key

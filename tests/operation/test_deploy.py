@@ -195,4 +195,7 @@ def test_the_files_name_only_real_settings():
         Settings.model_fields
     )
     assert all(f"{name}={value}" in dockerfile for name, value in ANY_CLUSTER.items())
-    assert len(Grid.model_validate(read_grid_file(ROOT / "k8s" / "sweep" / "sweep.yaml")).plans()) == 24
+    assert (
+        len(Grid.model_validate(read_grid_file(ROOT / "k8s" / "sweep" / "sweep.yaml")).trials({None: None}))
+        == 24
+    )

@@ -295,7 +295,7 @@ def test_a_planted_name_reaches_neither_store_nor_database_nor_logs(bridge, serv
     assert service.admin.campaign().pool.patients == 2
 
     stored = [file for file in service.settings.home.rglob("*") if file.is_file()]
-    frames = [stored_pixels(file.read_bytes()) for file in stored if file.suffix == ".png"]
+    frames = [service.platform.frames.pixels(file.stem) for file in stored if file.suffix in (".png", ".jpg")]
     assert len(frames) == 4
     assert not any(has_text(frame) or frame.shape[0] > 300 for frame in frames)
     everything = b"".join(file.read_bytes() for file in [*stored, bridge.log]) + caplog.text.encode()

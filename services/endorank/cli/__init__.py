@@ -73,6 +73,7 @@ def main() -> None:
     """Run a command, and turn each failure that a user can mend into one line."""
     gc.set_threshold(100_000)  # or importing torch sets the collector off hundreds of times
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")  # sharing one small picture among cores wastes them
     try:
         app()
     except (EndorankError, OSError) as error:

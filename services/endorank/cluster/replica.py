@@ -5,6 +5,7 @@ import gc
 from ray.util.metrics import Counter, Gauge, Histogram
 
 from endorank import telemetry
+from endorank.allocator import keep_freed_memory
 from endorank.settings import Settings
 
 _SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60]
@@ -18,6 +19,7 @@ def prepare_replica() -> Settings:
     settings = Settings()
     # By default the collector walks the whole heap several times for one long study, doubling its cost.
     gc.set_threshold(100_000)
+    keep_freed_memory()
     telemetry.log_as_json(settings.log_level)
     metrics: dict[str, Counter | Gauge | Histogram] = {
         "frames": Counter("endorank_frames", "Frames acknowledged", ("outcome", "model")),

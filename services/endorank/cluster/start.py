@@ -20,6 +20,7 @@ ANY_CLUSTER = {
     "RAY_USAGE_STATS_REPORT_URL": "disabled:",
     "AWS_EC2_METADATA_DISABLED": "true",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",  # as in the commands
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or Ray uploads the working folder, patients' images and all
     "RAY_SERVE_USE_GRPC_BY_DEFAULT": "1",
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",

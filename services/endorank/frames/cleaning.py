@@ -33,9 +33,7 @@ class Frame:
     jpeg: bytes | None = field(
         default=None, repr=False
     )  # of a video frame: what its pixels were decoded from
-    former_pixels: Pixels | None = field(
-        default=None, repr=False
-    )  # if blanking or compression just changed them
+    with_overlays: Pixels | None = field(default=None, repr=False)  # of a still that has just been blanked
 
     @cached_property
     def key(self) -> str:
@@ -43,8 +41,8 @@ class Frame:
 
     @cached_property
     def former_key(self) -> str | None:
-        """Its key in release 0.1.0, which neither blanked overlays nor compressed, if that is known to differ."""
-        return None if self.former_pixels is None else key_of(self.former_pixels)
+        """A blanked still's key in release 0.1.0, which kept overlays."""
+        return None if self.with_overlays is None else key_of(self.with_overlays)
 
     @property
     def is_endoscopy(self) -> bool:
@@ -114,8 +112,8 @@ def clean_pixels(
 
     A `plain` one is not endoscopy, so it is not cropped, blanked or judged.
     """
-    pixels = blank(pixels, masks)
-    pixels = original = shrunk(pixels) if plain else cropped(pixels)
+    framed = _framed(pixels, plain, masks, quickly=is_video)
+    pixels = framed
     overlays = []
     if not plain:
         if is_not_endoscopy(pixels):  # asked before blanking, since a page or a menu is known by its writing
@@ -132,8 +130,14 @@ def clean_pixels(
         flaw=None if plain else find_flaw_in_endoscopy(pixels),
         stamp=Stamp(is_blanked=bool(overlays), is_compressed=is_video),
         jpeg=jpeg,
-        former_pixels=None if pixels is original else original,
+        with_overlays=framed if overlays and not is_video else None,
     )
+
+
+def _framed(pixels: Pixels, plain: bool, masks: tuple[Mask, ...], quickly: bool = False) -> Pixels:
+    """A picture masked, cropped and shrunk."""
+    masked = blank(pixels, masks)
+    return shrunk(masked, quickly=quickly) if plain else cropped(masked, quickly=quickly)
 
 
 def _clean_again(pixels: Pixels, stamp: Stamp, plain: bool) -> Frame:
@@ -161,6 +165,11 @@ def former_key(data: bytes, *, plain: bool = False, masks: tuple[Mask, ...] = ()
     """The key under which release 0.1.0 stored an image. It ignored profiles and stated depths, and kept overlays."""
     frame = clean(data, plain=plain, masks=masks, tags=False)
     return frame.former_key or frame.key
+
+
+def former_key_of_pixels(pixels: Pixels, *, plain: bool, masks: tuple[Mask, ...]) -> str:
+    """The same for a decoded picture of a video, which that release did not compress."""
+    return key_of(_framed(pixels, plain, masks))
 
 
 def other_former_key(frame: Frame, data: bytes, *, plain: bool, masks: tuple[Mask, ...]) -> str | None:

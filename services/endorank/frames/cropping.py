@@ -12,21 +12,28 @@ from endorank.frames.field import field_of_view
 MAX_SIDE = 512
 
 
-def cropped(pixels: Pixels) -> Pixels:
+def cropped(pixels: Pixels, *, quickly: bool = False) -> Pixels:
     """A picture's field of view, shrunk to the size of a frame. Its overlays are still there."""
     if max(pixels.shape) > MAX_SIDE:
-        pixels = shrunk(_rough_crop(pixels))
+        pixels = shrunk(_rough_crop(pixels), quickly=quickly)
     return _crop_until_stable(pixels)
 
 
-def shrunk(pixels: Pixels) -> Pixels:
-    """A picture with no side above MAX_SIDE."""
+def shrunk(pixels: Pixels, *, quickly: bool = False) -> Pixels:
+    """A picture with no side above MAX_SIDE.
+
+    Averaging areas is slow unless the factor is whole, so `quickly` interpolates to such a size first.
+    """
     height, width, _ = pixels.shape
     scale = MAX_SIDE / max(height, width)
     if scale >= 1:
         return pixels
-    size = max(round(width * scale), 1), max(round(height * scale), 1)
-    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+    new_width = max(round(width * scale), 1)
+    new_height = max(round(height * scale), 1)
+    if quickly:
+        factor = int(1 / scale)
+        pixels = np.asarray(cv2.resize(pixels, (factor * new_width, factor * new_height)))
+    return np.asarray(cv2.resize(pixels, (new_width, new_height), interpolation=cv2.INTER_AREA))
 
 
 def _rough_crop(pixels: Pixels) -> Pixels:

@@ -4,7 +4,6 @@ A small file can hold 40 million pixels, so what counts is how many pictures are
 """
 
 import os
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -13,14 +12,12 @@ Result = TypeVar("Result")
 
 LARGE_PIXELS = 9_000_000  # more than 4K video has
 
-_ordinary = threading.Semaphore(min(2 * (os.cpu_count() or 1), 16))  # more would only share the cores
+_ordinary = ThreadPoolExecutor(min(os.cpu_count() or 1, 16), "pictures")  # more would only share the cores
 # Always the same thread, since the allocator keeps what a thread has freed for that thread.
 _large = ThreadPoolExecutor(1, "large pictures")
 
 
 def in_turn(pixel_count: int, work: Callable[[], Result]) -> Result:
     """Do work on a picture when there is room. Large ones go one at a time, and hold up no ordinary one."""
-    if pixel_count > LARGE_PIXELS:
-        return _large.submit(work).result()
-    with _ordinary:
-        return work()
+    workers = _large if pixel_count > LARGE_PIXELS else _ordinary
+    return workers.submit(work).result()

@@ -16,7 +16,7 @@ from endorank.frames.stills import read_image
 from endorank.ingest.masking import masks_by_device
 from endorank.labelling.messages import Outcome, PoolImage
 from endorank.media.header import Header
-from endorank.media.reader import NOT_ENDOSCOPY, Origin, Reader
+from endorank.media.reader import NOT_ENDOSCOPY, Origin, Reader, Reading
 from endorank.media.sources import Source, identify, join_parts
 from endorank.pacs.ledger import Ledger
 from endorank.pacs.settings import PacsSettings
@@ -86,7 +86,7 @@ class PoolImport:
                 self.outcomes[f"skipped: {NOT_ENDOSCOPY}"] += 1
             else:
                 on_sending(reading.origin)
-                image = reading.frame.encoded(_former_key(reading.frame, file.source, reader))
+                image = reading.frame.encoded(_former_key(reading, reading.frame, reader))
                 yield PoolImage(image=image, patient_id=file.patient, split=file.entry.split)
 
     # Choosing
@@ -164,10 +164,11 @@ class PoolImport:
         self._note(f"error: {entry.path}: {cause}")
 
 
-def _former_key(frame: Frame, source: Source, reader: Reader) -> str | None:
+def _former_key(reading: Reading, frame: Frame, reader: Reader) -> str | None:
     """The key under which release 0.1.0 may have pooled a frame. The service cannot tell, once it is cleaned."""
+    source = reading.origin.source
     if not source.is_still_file:
-        return frame.former_key
+        return reading.former_key
     try:
         return other_former_key(frame, read_image(source.path), plain=reader.plain, masks=reader.masks(None))
     except InvalidInput:  # the file has changed since it was read

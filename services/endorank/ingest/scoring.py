@@ -129,7 +129,7 @@ class ThroughGateway:
         for index, seconds, reading in progress.follow(examination, self.reader):
             source = reading.origin.source
             has_other_key = reading.frame and index in stored and stored[index] != reading.frame.key
-            if has_other_key and reading.frame and stored[index] == reading.frame.former_key:
+            if has_other_key and stored[index] == reading.former_key:
                 yield Capture(index=index, key=stored[index], time_seconds=seconds)  # release 0.1.0 stored it
             elif source.is_still_file and has_other_key:
                 # Only the service can tell whether an earlier release made its stored frame from this file.

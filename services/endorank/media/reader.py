@@ -12,9 +12,10 @@ from typing import NamedTuple
 from endorank.batches import in_threads
 from endorank.errors import InvalidInput
 from endorank.frames.capture import Capture
-from endorank.frames.cleaning import Frame, clean_pixels
+from endorank.frames.cleaning import Frame, clean_pixels, former_key_of_pixels
 from endorank.frames.decoding import Pixels
 from endorank.frames.masks import Mask
+from endorank.frames.memory import in_turn
 from endorank.frames.stills import clean_file
 from endorank.media.header import Device
 from endorank.media.sampling import Picture
@@ -45,6 +46,14 @@ class Reading:
     origin: Origin
     frame: Frame | None = None
     error: str | None = None
+    find_former_key: Callable[[], str] | None = None  # for a picture of a video, where that takes work
+
+    @property
+    def former_key(self) -> str | None:
+        """The key under which release 0.1.0 stored the picture, if it may be another than its frame's."""
+        if self.find_former_key:
+            return self.find_former_key()
+        return self.frame.former_key if self.frame else None
 
     @property
     def is_withheld(self) -> bool:
@@ -84,7 +93,7 @@ class Reader:
     def read(
         self, sources: Iterable[Source], only: Callable[[Origin], bool] = lambda _: True
     ) -> Iterator[Reading]:
-        """The files' pictures in order. Cleaning runs a few pictures ahead, on all cores."""
+        """The files' pictures in order. Cleaning runs a few pictures ahead, in other threads."""
         steps = (step for source in sources for step in self._steps(source, only))
         return in_threads(lambda step: step(), steps)
 
@@ -116,4 +125,8 @@ class Reader:
 
     def _clean(self, origin: Origin, pixels: Pixels, masks: tuple[Mask, ...]) -> Reading:
         is_video = origin.seconds is not None
-        return Reading(origin, clean_pixels(pixels, plain=self.plain, masks=masks, is_video=is_video))
+        height, width, _ = pixels.shape
+        cleaning = partial(clean_pixels, pixels, plain=self.plain, masks=masks, is_video=is_video)
+        find_former_key = partial(former_key_of_pixels, pixels, plain=self.plain, masks=masks)
+        frame = in_turn(height * width, cleaning)
+        return Reading(origin, frame, find_former_key=find_former_key if is_video else None)

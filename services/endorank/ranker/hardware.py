@@ -1,14 +1,6 @@
 """The device and the precision that suit this machine."""
 
-import ctypes
-
 import torch
-
-# Options of glibc's mallopt, from malloc.h.
-_M_TRIM_THRESHOLD = -1
-_M_TOP_PAD = -2
-_M_MMAP_THRESHOLD = -3
-_MIB = 2**20
 
 
 def best_device() -> torch.device:
@@ -33,15 +25,3 @@ def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu.get_capabilities().get("avx512_bf16", False)
-
-
-def keep_freed_memory() -> None:
-    """Make glibc keep freed memory for reuse. With another C library this does nothing.
-
-    Otherwise each layer's output goes back to the system, and faulting it in again costs a fifth of a pass.
-    """
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
-    if mallopt is not None:
-        mallopt(_M_TRIM_THRESHOLD, 512 * _MIB)
-        mallopt(_M_TOP_PAD, 64 * _MIB)
-        mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)

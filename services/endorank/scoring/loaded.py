@@ -9,9 +9,10 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from endorank.allocator import keep_freed_memory
 from endorank.batches import batched
 from endorank.frames.decoding import Pixels
-from endorank.ranker.hardware import best_device, keep_freed_memory, scoring_dtype
+from endorank.ranker.hardware import best_device, scoring_dtype
 from endorank.ranker.ranker import Ranker
 from endorank.scoring.cores import one_thread_each
 from endorank.scoring.replay import Replay, Score

@@ -1,5 +1,6 @@
 """Taking in a study's captures: clean, score and store."""
 
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -8,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from endorank.batches import in_threads
 from endorank.errors import Damaged, InvalidInput, NotFound, Unavailable
 from endorank.frames.capture import Capture
 from endorank.frames.cleaning import Frame, clean, former_key
@@ -38,13 +40,16 @@ class Intake:
         self._card = studies.models.card(started.model_id)
         self._plain = self._card.preprocessing.plain_images
         self._masks = studies.settings.masks
+        # Two groups that were cleaned together would reach the model together, which would idle until then.
+        self._one_group_at_a_time = threading.Lock()
         self._scoring_threads = ThreadPoolExecutor(2)
 
     def add(self, captures: list[Capture]) -> list[FrameResult]:
         """Clean, score and store. A result is returned only when its frame and its row are durable."""
         began = time.monotonic()
         check_room(self._studies.settings)
-        batch = [cleaned(capture, self._clean, self._card.square) for capture in captures]
+        with self._one_group_at_a_time:
+            batch = list(in_threads(partial(cleaned, clean=self._clean, square=self._card.square), captures))
         is_resumed = self.started.next_index > 0 or self.started.complete
         if is_resumed:
             batch = self._with_stored_rows(captures, batch)

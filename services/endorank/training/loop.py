@@ -11,10 +11,11 @@ import torch
 import torch.distributed as distributed
 from torch import Tensor, nn
 
+from endorank.allocator import keep_freed_memory
 from endorank.errors import InvalidInput
 from endorank.frames.cleaning import squared
 from endorank.frames.decoding import Pixels
-from endorank.ranker.hardware import best_device, keep_freed_memory, mixed_precision
+from endorank.ranker.hardware import best_device, mixed_precision
 from endorank.ranker.ranker import Ranker
 from endorank.ranker.weights import tensor_bytes
 from endorank.scoring.loaded import LoadedModel
