@@ -35,6 +35,7 @@ from endorank.frames.writing import find_writing
 from timing import spread
 
 NAME_COUNT = 1000  # for each list of fonts
+AS_VIDEO = "--as-video" in sys.argv
 TUNED_FONTS = [
     "DejaVuSans",
     "DejaVuSansMono-Bold",
@@ -180,7 +181,7 @@ def report_names(title: str, names: list[Named]) -> None:
     """Print how many of the names that Tesseract reads in a cropped frame it still reads in a cleaned one."""
     before = are_read(names, [cropped(decode(name.jpeg, MAX_SIDE)) for name in names])
     legible = list(compress(names, before))
-    frames = [clean(name.jpeg) for name in legible]
+    frames = [clean(name.jpeg, is_video=AS_VIDEO) for name in legible]
     # A frame that is withheld as not endoscopy is not blanked, and counts against us.
     left = list(compress(legible, are_read(legible, [frame.pixels for frame in frames])))
     withheld = sum(not frame.is_endoscopy for frame in frames)
@@ -241,4 +242,4 @@ def main(table: str, fold: str, video: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*sys.argv[1:4])

@@ -112,7 +112,7 @@ def measure_streams(name, server, inputs, count, streams=(1, 8)):
 def ours_alone():
     """Only endorank's own rates."""
     measure("in process", partial(score_in_process, scorer=LoadedModel(FAST)), video_frames, 192)
-    measure_streams("endorank", our_streams(folder_of(FAST)), video_frames, 400)
+    measure_streams("endorank", our_streams(folder_of(FAST)), video_frames, 320)
     for n in (1, 8):
         compare(f"endorank, {n} streams", "in process")
 
@@ -152,11 +152,11 @@ def latency():
     alone = median(seconds(partial(score_in_process, [image], scorer)) for image in video_frames(60))
     print(f"one frame in process: {1000 * alone:.0f} ms")
     with ours(folder_of(FAST)) as client, ThreadPoolExecutor(1) as background:
-        stored = video_frames(2000)
+        stored = video_frames(1500)
         capacity = len(stored) / seconds(lambda: client.stream_study("stored", as_captures(stored)))
         for name in ("alone", "while stored frames are scored"):
             sent, waits = [], []
-            images = video_frames(2400 if name == "alone" else 600)
+            images = video_frames(1500 if name == "alone" else 300)
 
             def paced(images, sent=sent):
                 began = time.perf_counter() + 0.2

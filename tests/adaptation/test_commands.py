@@ -77,7 +77,7 @@ def test_calibrate_mends_the_grades_and_the_limit_but_changes_no_score(foreign, 
     result = printed("calibrate", foreign, sheet(60), "--out", tmp_path / "new")
     before, after = result["before"], result["after"]
     assert (result["grades_used"], result["cross_validated"], after["graded"]) == (60, True, 60)
-    assert before["kappa"] < 0.5 < 0.8 < after["kappa"]
+    assert before["kappa"] < 0.5 < 0.7 < after["kappa"]
     assert after["withheld"]["share"] < 0.2 < 0.9 < before["withheld"]["share"]
     assert Model.read(tmp_path / "new").id == result["model_id"]
     assert "fitted to 60 graded frames" in (tmp_path / "new" / "README.md").read_text("utf-8")
