@@ -1,6 +1,6 @@
 """How many names on the mucosa survive cleaning, how much else it blanks, and how long that takes.
 
-benchmarks/run overlays CSV FOLD VIDEO
+benchmarks/run overlays CSV FOLD VIDEO [--as-video]
 
 CSV has the columns path, grade and fold. Needs the Debian packages tesseract-ocr, fonts-dejavu,
 fonts-liberation, fonts-freefont-ttf and fonts-noto-core.

@@ -112,7 +112,7 @@ def measure_streams(name, server, inputs, count, streams=(1, 8)):
 def ours_alone():
     """Only endorank's own rates."""
     measure("in process", partial(score_in_process, scorer=LoadedModel(FAST)), video_frames, 192)
-    measure_streams("endorank", our_streams(folder_of(FAST)), video_frames, 320)
+    measure_streams("endorank", our_streams(folder_of(FAST)), video_frames, 560)
     for n in (1, 8):
         compare(f"endorank, {n} streams", "in process")
 

@@ -1,6 +1,7 @@
 """What every replica does first."""
 
 import gc
+import sys
 
 from ray.util.metrics import Counter, Gauge, Histogram
 
@@ -20,6 +21,8 @@ def prepare_replica() -> Settings:
     # By default the collector walks the whole heap several times for one long study, doubling its cost.
     gc.set_threshold(100_000)
     keep_freed_memory()
+    # A frame passes through several threads, and by default each may wait 5 ms for the interpreter.
+    sys.setswitchinterval(0.001)
     telemetry.log_as_json(settings.log_level)
     metrics: dict[str, Counter | Gauge | Histogram] = {
         "frames": Counter("endorank_frames", "Frames acknowledged", ("outcome", "model")),

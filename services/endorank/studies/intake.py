@@ -48,8 +48,7 @@ class Intake:
         """Clean, score and store. A result is returned only when its frame and its row are durable."""
         began = time.monotonic()
         check_room(self._studies.settings)
-        with self._one_group_at_a_time:
-            batch = list(in_threads(partial(cleaned, clean=self._clean, square=self._card.square), captures))
+        batch = self._cleaned(captures)
         is_resumed = self.started.next_index > 0 or self.started.complete
         if is_resumed:
             batch = self._with_stored_rows(captures, batch)
@@ -62,6 +61,13 @@ class Intake:
         """Mark the study complete, if exactly this many frames are stored or dropped, and return it with its curve."""
         self._writer.complete(frame_count)
         return self._studies.summarise(self.started.study_number)
+
+    def _cleaned(self, captures: list[Capture]) -> list[PendingRow]:
+        clean_one = partial(cleaned, clean=self._clean, square=self._card.square)
+        if len(captures) == 1:  # a live frame, which need not wait for threads to start
+            return [clean_one(captures[0])]
+        with self._one_group_at_a_time:
+            return list(in_threads(clean_one, captures))
 
     def _with_stored_rows(self, captures: list[Capture], batch: list[PendingRow]) -> list[PendingRow]:
         """The batch, in which frames that were sent before have their stored rows, and need no scoring.
