@@ -47,8 +47,12 @@ features = {
 for name, x in features.items():
     p = rng.random(6000)
     problem = x / np.linalg.norm(x, axis=1)[:, None], p * (1 - p), 300, 0.01
-    assert fisher_greedy(*problem).tolist() == lazy_greedy(*problem)
-    ours, lazy = ([seconds(partial(f, *problem)) for _ in range(3)] for f in (fisher_greedy, lazy_greedy))
+    picks = []
+    ours, lazy = (
+        [seconds(lambda f=f, p=problem, into=picks: into.append(list(f(*p)))) for _ in range(2)]
+        for f in (fisher_greedy, lazy_greedy)
+    )
+    assert all(one == picks[0] for one in picks)
     rows.append([name, spread(ours), spread(lazy), ratio(lazy, ours)])
 table(["6,000 x 64, 300 picks", "fisher_greedy s", "lazy greedy s", "ratio"], rows)
 

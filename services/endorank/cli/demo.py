@@ -59,7 +59,10 @@ def demo(
     in_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     if stay is None:
         stay = in_terminal
-    recipe = Recipe(epochs=10, min_steps=0).changed(**changes_of(changes))
+    recipe = Recipe(epochs=10, min_steps=0)
+    if data is None:  # drawings are quickly learnt
+        recipe = recipe.changed(epochs=4, gate_views=200)
+    recipe = recipe.changed(**changes_of(changes))
     with scratch_settings() as settings:
         if data is None:
             say(
