@@ -117,7 +117,7 @@ def test_an_import_from_a_folder_applies_the_services_masks(settings, study):
     ("arguments", "settings", "cause"),
     [
         (["score", ".", "--model", "."], {}, "no images"),
-        (["score", ".", "--model", "74a43166e2bf9602"], {}, "there is no folder 74a43166e2bf9602"),
+        (["score", ".", "--model", "74a43166e2bf9602"], {}, "leave out --model"),
         (["studies", "list"], {}, "no token"),
         (["studies", "list", "--server", "127.0.0.1:1"], {"token": "t"}, "127.0.0.1:1 is not available"),
         (["studies", "list", "--server", "localhost"], {}, "not HOST:PORT"),

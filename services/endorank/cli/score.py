@@ -75,6 +75,8 @@ def score(
         fail(
             "--model scores here and stores nothing, so it takes no --server, --study-id, --patient-id or --day"
         )
+    if model and not model.startswith("hf:") and not Path(model).expanduser().exists():
+        fail(f"there is no folder {model}; to score with the served model, leave out --model")
     for path in paths:
         if not path.exists():
             fail(f"there is no file or folder {path}")
