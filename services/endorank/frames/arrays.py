@@ -1,4 +1,4 @@
-"""Two steps of cleaning for which NumPy's usual way is several times slower."""
+"""Steps of cleaning for which NumPy's usual way is several times slower."""
 
 import cv2
 import numpy as np
@@ -18,3 +18,8 @@ def median(values: np.ndarray, axis: int = 0) -> np.ndarray:
     lower = ordered.take((count - 1) // 2, axis)
     upper = ordered.take(count // 2, axis)
     return (lower + upper) / 2
+
+
+def share(where: np.ndarray, of: np.ndarray) -> float:
+    """The share of the mask `of` that `where` covers. Of an empty mask it is 0."""
+    return int(np.count_nonzero(where & of)) / max(int(np.count_nonzero(of)), 1)

@@ -30,9 +30,7 @@ class Frame:
     pixels: Pixels = field(repr=False)
     flaw: Flaw | None
     stamp: Stamp = field(default_factory=Stamp)
-    jpeg: bytes | None = field(
-        default=None, repr=False
-    )  # of a video frame: what its pixels were decoded from
+    jpeg: bytes | None = field(default=None, repr=False)  # of a video frame: the source of its pixels
     with_overlays: Pixels | None = field(default=None, repr=False)  # of a still that has just been blanked
 
     @cached_property

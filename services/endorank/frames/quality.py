@@ -5,6 +5,7 @@ from enum import StrEnum
 import cv2
 import numpy as np
 
+from endorank.frames.arrays import share
 from endorank.frames.decoding import Pixels
 from endorank.frames.scene import is_not_endoscopy
 
@@ -45,16 +46,12 @@ def find_flaw_in_endoscopy(pixels: Pixels) -> Flaw | None:
     if usable.mean() < MIN_USABLE_SHARE:
         return Flaw.BLOWN_OUT if glare.sum() > (~lit).sum() else Flaw.DARK
     yellow = (green > 0.8 * red) & (blue < 0.7 * green)
-    if _share(yellow, of=usable) > MAX_YELLOW_SHARE:
+    if share(yellow, of=usable) > MAX_YELLOW_SHARE:
         return Flaw.OBSCURED  # by stool or bile, which a model takes for ulcers
-    if _share(_fine_contrast(green) >= MIN_DETAIL, of=usable) >= 0.5:
+    if share(_fine_contrast(green) >= MIN_DETAIL, of=usable) >= 0.5:
         return None  # however red: bleeding mucosa has texture, a lens against the wall has none
     deep_red = (green < 0.6 * red) & (blue < 0.4 * red)
-    return Flaw.RED_OUT if _share(deep_red, of=usable) > MIN_RED_OUT_SHARE else Flaw.BLURRED
-
-
-def _share(where: np.ndarray, of: np.ndarray) -> float:
-    return int(np.count_nonzero(where & of)) / int(np.count_nonzero(of))
+    return Flaw.RED_OUT if share(deep_red, of=usable) > MIN_RED_OUT_SHARE else Flaw.BLURRED
 
 
 def _fine_contrast(green: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ view's field, unless it says otherwise. A shape is a height and a width in pixel
 import cv2
 import numpy as np
 
-from endorank.frames.arrays import median
+from endorank.frames.arrays import median, share
 from endorank.frames.decoding import Pixels
 
 SIDE = 128  # every frame is judged at one size, so that the limits suit any resolution
@@ -136,7 +136,7 @@ class _View:
     def share(self, where: np.ndarray, of: np.ndarray | None = None) -> float:
         """The share of the field that `where` covers, or of the field's part that lies in `of`."""
         whole = self.field if of is None else self.field & of
-        return int(np.count_nonzero(where & whole)) / max(int(np.count_nonzero(whole)), 1)
+        return share(where, of=whole)
 
 
 def _is_grey(view: _View) -> bool:
@@ -189,8 +189,8 @@ def _has_one_tint(view: _View, ground: np.ndarray) -> bool:
     tint = cv2.divide(view.rgb, cv2.merge([view.value] * 3), scale=100)
     usual = median(_sampled(tint).reshape(-1, 3))
     is_usual = cv2.inRange(tint, usual - TINT_TOLERANCE, usual + TINT_TOLERANCE) > 0
-    share = max(view.share(is_usual, of=ground), view.share(is_usual))  # a full page has no ground
-    return share > MIN_ONE_TINT_SHARE
+    usual_share = max(view.share(is_usual, of=ground), view.share(is_usual))  # a full page has no ground
+    return usual_share > MIN_ONE_TINT_SHARE
 
 
 def _has_dark_writing(view: _View) -> bool:

@@ -33,14 +33,13 @@ class LoadedModel:
         self.side = ranker.card.network.side
         self.square = ranker.card.square
         self._ranker = copy.deepcopy(ranker).to(device).eval().requires_grad_(False)
+        self.frames_per_batch = ranker.backbone.frames_per_batch
         self._in_int8 = ranker.card.int8 and device.type == "cpu"
         if self._in_int8:
             self._ranker.dinov2.round_to_int8()
+            self.frames_per_batch = max(self.frames_per_batch, torch.get_num_threads())
         else:
             self._ranker.backbone.round_for_scoring(dtype)
-        self.frames_per_batch = ranker.backbone.frames_per_batch
-        if self._in_int8:
-            self.frames_per_batch = max(self.frames_per_batch, torch.get_num_threads())
         self.passes: Score = self._ranker.passes
         self._verdicts = np.array(ranker.card.gate.verdicts if ranker.card.gate else [""])
         self._on_gpu = device.type == "cuda"
